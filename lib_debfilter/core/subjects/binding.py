@@ -26,7 +26,7 @@ def loose_cues(phrase: Phrase, own_attributes: Collection[str]) -> Iterator[tupl
         state_by_noun(said, last, last.key)
         for attribute in said.stated:
             value = said.gender if attribute == GENDER else CHILD if said.child else None
-            yield last, Cue(Meaning(attribute, Form.ADJECTIVE, value), 0, 0, last.key)
+            yield last, Cue(Meaning(attribute, Form.ADJECTIVE, value), 0, 0, last.key, (last.start, last.end))
 
 
 def _is_about_a_person(phrase: Phrase, term: Term, cue: Cue, own_attributes: Collection[str]) -> bool:
@@ -120,13 +120,15 @@ class Binder:
     def _bind_homeland(self, phrase: Phrase) -> None:
         owner = self._by_phrase.get(phrase.previous) if phrase.previous and phrase.link == ("from",) else None
         if owner and phrase.head and phrase.head.key in words("wordnet/names:places", "cues:homelands"):
-            owner.person.state(SKIN_TONE, f'stated by "from {phrase.head.key.title()}"')
+            span = phrase.lead[0].start, phrase.head.end
+            owner.person.state(SKIN_TONE, f'stated by "from {phrase.head.key.title()}"', span=span)
 
     def _spread_count_tag(self, mention: Mention) -> None:
         """Tags such as "2girls" count everybody in the picture."""
         if mention.is_count_tag and GENDER in mention.person.stated:
             meaning = Meaning(GENDER, Form.ADJECTIVE)
-            self._for_tags[mention.phrase.section].setdefault(meaning, Cue(meaning, 0, 0, mention.text))
+            cue = Cue(meaning, 0, 0, mention.text, (mention.head.start, mention.head.end))
+            self._for_tags[mention.phrase.section].setdefault(meaning, cue)
 
     def _apply_shared(self) -> None:
         for mention in self._mentions:

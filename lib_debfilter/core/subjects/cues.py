@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cache
 
 from .lexicon import phrase_starts, words
-from .subject import AGE, GENDER, SKIN_TONE
+from .subject import AGE, GENDER, SKIN_TONE, Span
 from .tokens import Gap, Token, matches_at, phrase_key
 
 PERIOD = "\0period"  # binds like an attribute, and cannot clash with a user's
@@ -36,6 +36,7 @@ class Cue:
     first: int  # token indices
     last: int
     text: str
+    span: Span
 
     @property
     def reason(self) -> str:
@@ -100,7 +101,11 @@ def own_table(cues: Mapping[str, Collection[str]]) -> CueTable:
 
 def find_cues(prompt: str, tokens: Sequence[Token], own: CueTable) -> list[Cue]:
     found = [*_numeric(tokens), *_listed(tokens, _built_in_table()), *_listed(tokens, own), *_skin_described(tokens)]
-    return [Cue(meaning, first, last, prompt[tokens[first].start : tokens[last].end]) for meaning, first, last in found]
+    cues = []
+    for meaning, first, last in found:
+        start, end = tokens[first].start, tokens[last].end
+        cues.append(Cue(meaning, first, last, prompt[start:end], (start, end)))
+    return cues
 
 
 def _listed(tokens: Sequence[Token], table: CueTable) -> Iterator[tuple[Meaning, int, int]]:

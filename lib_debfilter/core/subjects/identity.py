@@ -37,6 +37,9 @@ class _Identities:
             return
         self._merged_into[other] = kept
         kept.stated = {**other.stated, **kept.stated, **({AGE: other.stated[AGE]} if other.child else {})}
+        for attribute, spans in other.stated_at.items():
+            for span in sorted(spans):
+                kept.state(attribute, kept.stated[attribute], span=span)
         kept.gender, kept.child = kept.gender or other.gender, kept.child or other.child
         kept.skipped = kept.skipped or other.skipped
         if kept.role and other.role and _specificity(other.role) + later_names_role > _specificity(kept.role):
@@ -111,6 +114,8 @@ def _join_by_grammar(
     neighbour = by_phrase.get(previous) if previous else None
     if neighbour and not phrase.link and not neighbour.head.possessive:
         mention.is_alternative = phrase.gap is Gap.OPTION
+        if mention.is_alternative and phrase.determiner and neighbour.phrase.link == ("and",):
+            return True  # "[a doctor and a chef:a nurse and a pilot:0.5]" pairs people by their order
         if mention.is_alternative or not phrase.determiner or (neighbour.is_name and phrase.determiner == "the"):
             identities.merge(neighbour, mention)
             return True

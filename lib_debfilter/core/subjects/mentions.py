@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .cues import CHILD, CHILD_REASON, Cue, Form
 from .lexicon import paired, words
 from .phrases import Phrase, all_words
-from .subject import AGE, GENDER
+from .subject import AGE, GENDER, Span
 from .terms import Term
 from .tokens import Gap
 from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, gender_of, is_animal, is_child, is_not_human
@@ -14,6 +14,7 @@ from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, gender_of, is_an
 NAMED = "a named person"
 NOT_A_PERSON = "not a person here"
 UNSURE = "unsure whether this is a person"
+MOST_SPANS = 64  # for one attribute of one person, which keeps reading linear
 _LONGEST_TITLE = 4
 _LONGEST_ACRONYM = 3
 _PICTURE_DEPTH = 3
@@ -25,12 +26,15 @@ class Person:
     """What is known about somebody, shared by all their mentions."""
 
     stated: dict[str, str] = field(default_factory=dict)
+    stated_at: dict[str, set[Span]] = field(default_factory=dict)
     gender: str | None = None
     child: bool = False
     skipped: str | None = None
     role: "Mention | None" = None  # the most specific word for them
 
-    def state(self, attribute: str, reason: str, value: str | None = None) -> None:
+    def state(self, attribute: str, reason: str, value: str | None = None, span: Span | None = None) -> None:
+        if span and len(spans := self.stated_at.setdefault(attribute, set())) < MOST_SPANS:
+            spans.add(span)
         if attribute == AGE and value == CHILD:
             self.child, self.stated[AGE] = True, CHILD_REASON
         self.stated.setdefault(attribute, reason)
@@ -38,7 +42,7 @@ class Person:
             self.gender = self.gender or value
 
     def take(self, cue: Cue) -> None:
-        self.state(cue.meaning.attribute, cue.reason, cue.meaning.value)
+        self.state(cue.meaning.attribute, cue.reason, cue.meaning.value, cue.span)
 
     def could_be(self, gender: str | None) -> bool:
         return gender is None or self.gender in (None, gender)
@@ -204,10 +208,10 @@ def _takes_the_adjective(following: Term | None, mention: Mention) -> bool:
 
 
 def state_by_noun(person: Person, term: Term, text: str, is_head: bool = True) -> None:
-    reason = f'stated by "{text}"'
+    reason, span = f'stated by "{text}"', (term.start, term.end)
     if gender := gender_of(term.lemma):
-        person.state(GENDER, reason, gender)
+        person.state(GENDER, reason, gender, span)
     if is_child(term.lemma):
-        person.state(AGE, reason, CHILD)
+        person.state(AGE, reason, CHILD, span)
     elif term.lemma in words("people:aged") and (is_head or term.key != "senior"):
-        person.state(AGE, reason)
+        person.state(AGE, reason, span=span)

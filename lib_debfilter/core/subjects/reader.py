@@ -8,9 +8,10 @@ from .binding import Binder
 from .cues import CueTable, find_cues, own_table
 from .identity import join_same_people
 from .mentions import Mention, find_mentions
+from .numbering import number_people
 from .phrases import Phrase, read_phrases
 from .setting import apply_setting
-from .subject import Subject
+from .subject import Span, Subject
 from .terms import OwnWords, read_terms
 from .tokens import tokenize
 
@@ -41,7 +42,9 @@ def find_subjects(
     if present and negative:
         ruled_out = negative_prompt.ruled_out(*_read(negative, included, table), own_cues)
         negative_prompt.apply(ruled_out, present)
-    return [_report(mention, excluded) for mention in mentions if not (mention.is_name and mention.ignored == CREDIT)]
+    shown = [mention for mention in mentions if not (mention.is_name and mention.ignored == CREDIT)]
+    numbers = number_people(prompt, shown)
+    return [_report(mention, number, excluded) for mention, number in zip(shown, numbers, strict=True)]
 
 
 def _read(prompt: str, included: OwnWords, table: CueTable) -> tuple[list[Phrase], list[Mention]]:
@@ -52,7 +55,7 @@ def _read(prompt: str, included: OwnWords, table: CueTable) -> tuple[list[Phrase
     return phrases, mentions
 
 
-def _report(mention: Mention, excluded: OwnWords) -> Subject:
+def _report(mention: Mention, number: int, excluded: OwnWords) -> Subject:
     person, role = mention.person, mention.person.role
     skipped, same_as = mention.ignored or person.skipped, None
     if not skipped and role and not mention.is_alternative and role.head.lemma != mention.head.lemma:
@@ -60,8 +63,29 @@ def _report(mention: Mention, excluded: OwnWords) -> Subject:
     if not skipped and excluded.keys and _is_excluded(mention, excluded):
         skipped = EXCLUDED
     stated = {} if mention.ignored else dict(person.stated)
-    plural = mention.head.entry.plural
-    return Subject(mention.text, mention.start, mention.head.end, plural, skipped, stated, person.child, same_as)
+    return Subject(
+        text=mention.text,
+        start=mention.start,
+        end=mention.head.end,
+        plural=mention.head.entry.plural,
+        skipped=skipped,
+        stated=stated,
+        child=person.child,
+        same_as=same_as,
+        person=number,
+        stated_at={attribute: _outermost(person.stated_at.get(attribute, ())) for attribute in stated},
+    )
+
+
+def _outermost(spans: Collection[Span]) -> tuple[Span, ...]:
+    """In order and without overlaps: "45 years old" covers its "old"."""
+    kept: list[Span] = []
+    for start, end in sorted(spans):
+        if kept and start < kept[-1][1]:
+            kept[-1] = kept[-1][0], max(end, kept[-1][1])
+        else:
+            kept.append((start, end))
+    return tuple(kept)
 
 
 def _is_excluded(mention: Mention, excluded: OwnWords) -> bool:
