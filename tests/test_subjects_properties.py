@@ -66,4 +66,4 @@ def test_word_lists_are_well_formed(path: Path) -> None:
     text = re.sub(r"(?m)^#.*", "", path.read_text(encoding="utf-8"))
     for body in re.split(r"(?m)^\[.+\]$", text)[1:]:
         entries = body.strip().replace("\n", " ").split(", ")
-        assert [entry for entry in entries if not re.fullmatch(r"[a-z0-9']+([ >][a-z0-9']+)*", entry)] == []
+        assert [entry for entry in entries if not re.fullmatch(r"[^\W_A-Z]+([ >'][^\W_A-Z]+)*", entry)] == []

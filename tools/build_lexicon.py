@@ -25,6 +25,11 @@ INSULT = re.compile(r"offensive|derogatory|disparag|slur|obscene|vulgar")
 FEMALE = re.compile(r"(an?|the) (\w+ ){0,2}?(woman|girl|female|wife|mother|daughter|sister)\b(?!')(?! or)")
 MALE = re.compile(r"(an?|the) (\w+ ){0,2}?(man|boy|male|husband|father|son|brother)\b(?!')(?! or)")
 CHILD = re.compile(r"an? (\w+ ){0,2}?(child|boy|girl|baby|infant)\b(?!')(?! or)")
+TRADES = {
+    "athlete", "businessperson", "communicator", "creator", "engineer", "entertainer", "expert", "lawman", "leader",
+    "professional", "relative", "scholar", "scientist", "serviceman", "worker",
+}  # fmt: skip
+NATIVES = {"African", "Amerindian", "Asiatic", "European", "inhabitant", "native", "Native American", "Semite"}
 NOT_GENDERING = re.compile(r"\b(of|or|who|for|to|with|person|someone)\b")
 
 
@@ -107,6 +112,9 @@ def people_lists(wordnet: WordNet) -> dict[str, Iterable[str]]:
     persons = {word: synset for word, synset in persons.items() if is_literal(word)}
     return {
         "people": {w for w in persons if wordnet.main_part(w) == "noun"},
+        "trades": {
+            w for w, s in persons.items() if wordnet.main_part(w) == "noun" and wordnet.descends_from(s, TRADES)
+        },
         "adjective people": {w for w in persons if wordnet.main_part(w) == "adj"},
         "rarely people": {w for w in ever_persons - persons.keys() if " " not in w and AGENT.search(w)},
         "female": {w for w, s in persons.items() if described_as(FEMALE, s)},
@@ -127,7 +135,19 @@ def name_lists(wordnet: WordNet) -> dict[str, Iterable[str]]:
             is_main_sense = wordnet.synsets[wordnet.senses["noun"][name][0]].category == synset.category
             if is_main_sense and wordnet.main_part(name) is None and len(name) > 3:
                 names[section].add(name)
-    return dict(names)
+    return {**names, "peoples": peoples(wordnet)}
+
+
+def peoples(wordnet: WordNet) -> set[str]:
+    """Words such as "Carthaginian", unless they are also plain words or slurs."""
+    natives = (s for s in wordnet.synsets.values() if s.category == PERSON and not s.is_instance)
+    return {
+        name.lower()
+        for synset in natives
+        if wordnet.descends_from(synset, NATIVES) and not INSULT.search(synset.gloss)
+        for name in synset.lemmas
+        if re.fullmatch("[A-Z][a-z]{4,}", name) and not wordnet.common_senses(name.lower())
+    }
 
 
 def grammar_lists(wordnet: WordNet) -> dict[str, Iterable[str]]:

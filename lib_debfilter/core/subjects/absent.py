@@ -11,6 +11,7 @@ from .vocabulary import Kind, is_animal, is_not_human
 
 CREDIT = "an artist credit"
 NOT_HUMAN = "not a human here"
+_LONGEST_CREDITS = 6  # clauses from one credited name to the next
 
 
 def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
@@ -47,9 +48,12 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
         cause = link[-2] if len(link) > 1 else before
         return cause is None or cause in words("grammar:made by") or (mention.is_name and len(link) == 1)
     if link == ("of",) and before in ("style", "manner", "styles", "works", "aesthetic"):
-        return True
+        # "documentary style of a doctor" shows the doctor.
+        is_model = phrase.previous is not None and (phrase.previous.determiner or phrase.previous.link[-1:] == ("in",))
+        return bool(is_model) or mention.is_name or mention.head.entry.plural or phrase.determiner not in ("a", "an")
     if mention.head.kind is Kind.ARTIST:
-        return phrase.clause > 0 and not (phrase.following and phrase.following.lead and phrase.following.terms)
+        is_sitter = phrase.clause == 0 and (phrase.previous is not None or mention.head.capitalised)
+        return not is_sitter and not (phrase.following and phrase.following.lead and phrase.following.terms)
     if mention.head.lemma not in words("people:credited roles") or not mention.is_tag:
         return False
     after = prompt[mention.head.end : mention.head.end + 3]
@@ -60,7 +64,7 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
 
 def _goes_on_listing(last: Mention, mention: Mention) -> bool:
     is_next = mention.phrase.previous is last.phrase and mention.phrase.link == ("and",)
-    return is_next or (mention.head.guessed_name and mention.phrase.clause - last.phrase.clause <= 2)
+    return is_next or (mention.head.guessed_name and mention.phrase.clause - last.phrase.clause <= _LONGEST_CREDITS)
 
 
 def _is_no_person(mention: Mention, prompt_words: Collection[str]) -> bool:
@@ -80,6 +84,9 @@ def _is_only_an_owner(mention: Mention) -> bool:
 
 def _is_appliance(mention: Mention) -> bool:
     terms = mention.phrase.terms
+    is_branded = len(terms) > 1 and terms[-2].key in words("people:brands")
+    if is_branded and mention.job not in words("people:handlers", "grammar:makers", "people:staff"):
+        return True
     is_tool_word = mention.head.lemma in words("people:appliance heads")
     return is_tool_word and len(terms) > 1 and terms[-2].key in words("people:appliance objects")
 
@@ -104,7 +111,8 @@ def _is_only_spoken_of(phrase: Phrase) -> bool:
 
 
 def _is_effigy(phrase: Phrase) -> bool:
-    if phrase.previous and phrase.link == ("of",) and phrase.previous.noun in words("grammar:effigies"):
+    is_likeness = phrase.link in (("of",), ("depicting",), ("called",))
+    if phrase.previous and is_likeness and phrase.previous.terms[-1].lemma in words("grammar:effigies"):
         return True
     after = phrase.following
     if after is None or not after.terms:
@@ -117,13 +125,16 @@ def _is_effigy(phrase: Phrase) -> bool:
 def _is_played_by_non_human(mention: Mention) -> bool:
     """True of "a cat astronaut", but not of "a cat groomer" or "a toy maker"."""
     role = mention.job
+    if any(term.lemma in words("people:creatures") for term in mention.phrase.terms):
+        return True
     if role in words("people:handlers"):
         return any(term.key in ("anthro", "anthropomorphic", "lego", "robotic") for term in mention.phrase.terms)
     for term, following in pairwise(mention.phrase.terms):
         is_spoken_for = following.key in words("grammar:workplaces", "grammar:coloured parts")
         if term.kind is Kind.PERSON or is_spoken_for or not is_not_human(term.lemma):
             continue
-        return not mention.is_generic if is_animal(term.lemma) else role not in words("grammar:makers")
+        has_only_the_ears = mention.is_generic or role in ("girl", "boy")
+        return not has_only_the_ears if is_animal(term.lemma) else role not in words("grammar:makers")
     return False
 
 
@@ -131,8 +142,16 @@ def _is_given_a_name(mention: Mention) -> bool:
     if any(term.kind is Kind.NAME and not term.guessed_name for term in mention.phrase.terms[:-1]):
         return mention.head.lemma not in ("fan", "cosplayer", "supporter", "scholar")
     after = mention.phrase.following
+    if mention.head.lemma in words("people:offices") and mention.phrase.determiner == "the":
+        return mention.phrase.next_word == "of" and after is not None and _is_a_country(after)
+    if mention.head.key == "god" and not mention.phrase.determiner and len(mention.phrase.terms) == 1:
+        return True
     if after is None:
         return False
     opening = [term.key for term in (*after.lead, *after.terms)[:1]]
     resembles = after.link[-1:] in (("like",), ("resembling",)) and after.head and after.head.kind is Kind.NAME
     return opening in (["named"], ["called"]) or bool(resembles)
+
+
+def _is_a_country(phrase: Phrase) -> bool:
+    return phrase.head is not None and phrase.head.key in words("wordnet/names:places", "cues:homelands")

@@ -35,10 +35,12 @@ def _is_about_a_person(phrase: Phrase, term: Term, cue: Cue, own_attributes: Col
         is_about_it = (
             term is phrase.terms[-1] or is_aspect or not phrase.head or cue.meaning.attribute in own_attributes
         )
-        return is_about_it and not phrase.is_negated
+        # "Without glasses" settles the glasses, but "without a beard" leaves the gender open.
+        return is_about_it and (not phrase.is_negated or cue.meaning.attribute in own_attributes)
     if cue.meaning.form is Form.ADJACENT:
         is_predicate = not phrase.head and phrase.link[-2:] in (("who", "is"), ("he", "is"), ("she", "is"))
-        return is_predicate or phrase.noun in ("descent", "heritage", "ethnicity", "race")
+        is_tag = term.key == "tan" and len(phrase.terms) == 1 and not (phrase.previous or phrase.following)
+        return is_predicate or is_tag or phrase.noun in ("descent", "heritage", "ethnicity", "race")
     before = phrase.previous.head if phrase.previous and not phrase.lead else None
     trails_person = bool(before and before.kind is Kind.PERSON and not before.possessive) and term.key[0].isdigit()
     is_spelt_out_age = cue.meaning.attribute == AGE and cue.last > cue.first and not phrase.lead and bool(before)
@@ -51,7 +53,8 @@ def _is_predicate(phrase: Phrase) -> bool:
 
 
 class Binder:
-    def __init__(self, mentions: Sequence[Mention]) -> None:
+    def __init__(self, mentions: Sequence[Mention], about_the_picture: Collection[Phrase]) -> None:
+        self._about_the_picture = about_the_picture
         self._mentions = mentions
         self._starts = [mention.start for mention in mentions]
         self._by_phrase = {mention.phrase: mention for mention in mentions}
@@ -68,7 +71,7 @@ class Binder:
                         self._bind_description(phrase, term, cue)
             if mention := self._by_phrase.get(phrase):
                 self._spread_count_tag(mention)
-            else:
+            elif phrase not in self._about_the_picture:
                 for term, cue in loose_cues(phrase, own_attributes):
                     self._bind_description(phrase, term, cue)
                 self._bind_homeland(phrase)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 
-from .lexicon import phrase_starts, words
+from .lexicon import is_listed, phrase_starts, words
 from .subject import AGE, GENDER, SKIN_TONE, Span
 from .tokens import Gap, Token, matches_at, phrase_key
 
@@ -83,6 +83,8 @@ def _built_in_table() -> CueTable:
     for section, meaning in _LISTS.items():
         for phrase in words(f"cues:{section}"):
             meanings.setdefault(phrase, []).append(meaning)
+    for people in words("wordnet/names:peoples") - words("names:given names", "cues:not peoples"):
+        meanings.setdefault(people, [_LISTS["peoples"]])
     meanings["little"] = [Meaning(AGE, Form.ADJACENT, CHILD)]
     for shade in words("cues:skin shades"):
         for noun in words("cues:skin nouns"):
@@ -90,22 +92,44 @@ def _built_in_table() -> CueTable:
     return CueTable(meanings)
 
 
-def own_table(cues: Mapping[str, Collection[str]]) -> CueTable:
+def own_table(cues: Mapping[str, Collection[str]], kin: Collection[str]) -> CueTable:
+    """`kin` are the attributes that a built-in one states, so that its finer rules decide about the words it knows."""
     meanings: dict[str, list[Meaning]] = {}
     for attribute, phrases in cues.items():
         for key in filter(None, map(phrase_key, phrases)):
-            is_thing = key.rpartition(" ")[2].removesuffix("s") in words("wordnet/grammar:nouns")
+            last = key.rpartition(" ")[2]
+            if attribute in kin and (last in _built_in_table().meanings or key in words("cues:skin shades")):
+                continue
+            is_thing = is_listed(last, words("wordnet/grammar:nouns")) or last in words("cues:worn things")
+            is_thing = is_thing and key not in words("cues:builds")
             meanings.setdefault(key, []).append(Meaning(attribute, Form.FEATURE if is_thing else Form.ADJECTIVE))
-    return CueTable(meanings)
+    return CueTable({**dict.fromkeys(words("cues:false own cues"), ()), **meanings} if meanings else {})
 
 
-def find_cues(prompt: str, tokens: Sequence[Token], own: CueTable) -> list[Cue]:
+def find_cues(prompt: str, tokens: Sequence[Token], own: CueTable, is_tags: bool) -> list[Cue]:
     found = [*_numeric(tokens), *_listed(tokens, _built_in_table()), *_listed(tokens, own), *_skin_described(tokens)]
     cues = []
     for meaning, first, last in found:
+        # Characters of any age have grey or white hair in the pictures that tags describe.
+        is_hair_colour = is_tags and meaning.attribute == AGE and tokens[last].word in ("hair", "haired")
+        if is_hair_colour or _is_stray(tokens, meaning, first, last):
+            continue
         start, end = tokens[first].start, tokens[last].end
         cues.append(Cue(meaning, first, last, prompt[start:end], (start, end)))
     return cues
+
+
+def _is_stray(tokens: Sequence[Token], meaning: Meaning, first: int, last: int) -> bool:
+    """A cue that its neighbours give another sense: "full of color", "glasses of wine", "Japanese style"."""
+    before = tokens[first - 1].word if first and tokens[first].gap <= Gap.BRACKET else ""
+    word, after = _words_from(tokens, last, 2)
+    if tokens[first].word == "of":
+        return not is_listed(before, words("people:people", "people:generic", "people:groups", "wordnet/people:people"))
+    if word == "polish":
+        return before.endswith(("nail", "nails", "shoe"))
+    if word == "glasses":
+        return after == "of" or before in words("cues:before drinking glasses")
+    return after in ("inspired", "style", "styled", "themed") and meaning.attribute == SKIN_TONE
 
 
 def _listed(tokens: Sequence[Token], table: CueTable) -> Iterator[tuple[Meaning, int, int]]:

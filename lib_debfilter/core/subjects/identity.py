@@ -179,7 +179,9 @@ def _is_apposition(earlier: Mention, later: Mention, identities: _Identities, is
     if earlier.phrase.section != later.phrase.section and not has_count_tag:
         return later.is_tag and later.is_generic != known.role.is_generic
     if later.is_generic:
-        is_someone_else = later.head.lemma in _SMALL_CHILDREN or (known.role.is_generic and known.child != new.child)
+        is_shown_again = later.phrase.previous is not None  # "a girl, photo of a woman"
+        differs_in_age = known.role.is_generic and known.child != new.child and not is_shown_again
+        is_someone_else = later.head.lemma in _SMALL_CHILDREN or differs_in_age
         return has_count_tag or not is_someone_else
     return known.role.is_generic
 
@@ -192,6 +194,8 @@ def _name_fits(earlier: Mention, later: Mention) -> bool:
     is_weak = name.head.kind is Kind.ARTIST or (name.head.guessed_name and " " not in name.head.key)
     if other.head.entry.plural or (name is later and is_weak):
         return False
+    if name is later and name.head.guessed_name and not other.is_count_tag:
+        return distance <= 2  # further on it is an artist's
     return other.is_generic or distance <= 1 or (other.is_tag and name is earlier) or not name.head.guessed_name
 
 

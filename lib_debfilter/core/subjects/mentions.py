@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .cues import CHILD, CHILD_REASON, Cue, Form
 from .lexicon import paired, words
 from .phrases import Phrase, all_words
-from .subject import AGE, GENDER, Span
+from .subject import AGE, GENDER, SKIN_TONE, Span
 from .terms import Term
 from .tokens import Gap
 from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, gender_of, is_animal, is_child, is_not_human
@@ -40,6 +40,9 @@ class Person:
         self.stated.setdefault(attribute, reason)
         if attribute == GENDER:
             self.gender = self.gender or value
+
+    def skip(self, reason: str) -> None:
+        self.skipped = self.skipped or reason
 
     def take(self, cue: Cue) -> None:
         self.state(cue.meaning.attribute, cue.reason, cue.meaning.value, cue.span)
@@ -120,6 +123,8 @@ def _is_person(phrase: Phrase, head: Term, prompt_words: Collection[str]) -> boo
     certainty = head.entry.certainty
     if head.kind is not Kind.PERSON or certainty in (Certainty.SURE, Certainty.NEEDS_ARTICLE):
         return True
+    if head.key == "characters" and not phrase.determiner:
+        return False
     if _shows_human_signs(phrase):
         return True
     if certainty is Certainty.NEEDS_HUMAN_SIGN:
@@ -147,12 +152,29 @@ def _shows_human_signs(phrase: Phrase) -> bool:
 
 
 def _is_usually_a_job(phrase: Phrase) -> bool:
-    """Two common doubtful words that their modifiers settle: "pizza maker", "a tall model"."""
+    """Common doubtful words that their modifiers settle: "pizza maker", "a tall model"."""
     modifiers = phrase.terms[:-1]
     if phrase.noun == "maker":
         return bool(modifiers) and modifiers[-1].kind is Kind.NOUN
+    if phrase.noun == "model" and modifiers and modifiers[-1].key in ("woman", "man", "girl", "lady"):
+        return True
+    if phrase.noun == "character":
+        return _is_one_human_character(phrase)
     is_plain = all(term.kind is Kind.ADJECTIVE and term.key not in words("grammar:of models") for term in modifiers)
     return phrase.noun == "model" and bool(phrase.determiner) and phrase.next_word != "of" and is_plain
+
+
+def _is_one_human_character(phrase: Phrase) -> bool:
+    """True of "a cyberpunk character"; not of "a cartoon character", "a character from Dune" or "a character sheet"."""
+    modifiers, after = phrase.terms[:-1], phrase.following
+    if phrase.determiner not in ("a", "an") or phrase.next_word in ("from", "of") or (after and not after.lead):
+        return False
+    return all(
+        (term.kind is not Kind.NOUN or term.key in words("grammar:styles", "cues:invented worlds"))
+        and term.key not in words("grammar:of characters")
+        and not is_not_human(term.lemma)
+        for term in modifiers
+    )
 
 
 def _title_start(phrase: Phrase) -> int:
@@ -211,6 +233,8 @@ def state_by_noun(person: Person, term: Term, text: str, is_head: bool = True) -
     reason, span = f'stated by "{text}"', (term.start, term.end)
     if gender := gender_of(term.lemma):
         person.state(GENDER, reason, gender, span)
+    if term.lemma in words("people:of one people"):
+        person.state(SKIN_TONE, reason, span=span)
     if is_child(term.lemma):
         person.state(AGE, reason, CHILD, span)
     elif term.lemma in words("people:aged") and (is_head or term.key != "senior"):

@@ -8,6 +8,7 @@ from .lexicon import words
 from .mentions import Mention
 from .phrases import Phrase
 from .subject import AGE, GENDER
+from .tokens import phrase_key
 
 REASON = "stated by the negative prompt"
 
@@ -17,7 +18,13 @@ def ruled_out(
 ) -> Iterator[tuple[str | None, str]]:
     """Each attribute the negative prompt decides, with the role it is limited to ("male nurse"), if any."""
     people = {mention.phrase: mention for mention in mentions if not mention.ignored and not mention.is_name}
+    dates_the_artwork = any(_tag(phrase) in words("cues:artwork dates") for phrase in phrases)
+    # "non-Japanese" in a negative prompt asks for a Japanese look of the whole picture.
+    denied = {phrase.clause for phrase in phrases if phrase.terms and phrase.terms[0].key == "non"}
+    denied -= {phrase.clause for phrase in phrases if any(term.key == "binary" for term in phrase.terms)}
     for phrase in phrases:
+        if (dates_the_artwork and _tag(phrase) in ("old", "oldest")) or phrase.clause in denied:
+            continue
         if mention := people.get(phrase):
             yield from _by_mention(mention)
             continue
@@ -25,8 +32,13 @@ def ruled_out(
             meaning = cue.meaning
             # Anatomy is listed to keep it out of the picture or well drawn, whoever is in it.
             is_anatomy = meaning.attribute == GENDER and meaning.form is Form.FEATURE and "focus" not in cue.text
-            if not is_anatomy and meaning.value != CHILD and cue.text.lower() not in words("cues:negative boilerplate"):
+            is_flaw = phrase_key(cue.text) in words("cues:negative boilerplate") or cue.text.isdecimal()
+            if not (is_anatomy or is_flaw) and meaning.value != CHILD:
                 yield None, meaning.attribute
+
+
+def _tag(phrase: Phrase) -> str:
+    return "" if phrase.previous or phrase.following else " ".join(term.key for term in (*phrase.lead, *phrase.terms))
 
 
 def apply(decided: Iterable[tuple[str | None, str]], mentions: Sequence[Mention]) -> None:
@@ -46,7 +58,7 @@ def _by_mention(mention: Mention) -> Iterator[tuple[str | None, str]]:
     ):
         return
     is_about_count = mention.is_count_tag and mention.head.entry.plural
-    is_limited = not mention.is_generic and len(mention.phrase.terms) > 1
+    is_limited = not mention.is_generic and (len(mention.phrase.terms) > 1 or lemma in words("people:costumes"))
     for attribute in person.stated:
         keeps_children_out = person.child and (
             attribute == AGE or lemma not in ("girl", "boy") or len(mention.phrase.terms) > 1

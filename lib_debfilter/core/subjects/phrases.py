@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from .lexicon import words
 from .terms import CONTENT, NOMINAL, Term
 from .tokens import Gap
-from .vocabulary import Certainty, Inflection, Kind, is_animal
+from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, is_animal
 
 _LOOKAHEAD = 5
 
@@ -205,6 +205,8 @@ def _is_finite_verb(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
     """Tells "a pirate ships rum" from "pirate ships", and "doctors walk" from "kids room"."""
     last = phrase.terms[-1]
     has_object = bool(ahead) and ahead[0].kind is Kind.DETERMINER
+    if term.key in words("grammar:clothes") and not has_object:
+        return False
     is_common_noun = term.key in words("grammar:pictures", "grammar:clothes")
     if term.entry.inflection is Inflection.S and not last.entry.plural:
         if phrase.determiner in words("grammar:singular determiners"):
@@ -233,6 +235,8 @@ def _ends_before(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
         return True
     if term.gap is Gap.HYPHEN or last.kind not in NOMINAL or term.key in words("grammar:likeness"):
         return False
+    if COUNT_TAG.fullmatch(last.key) and term.kind is not Kind.PERSON:
+        return True
     if term.gap is Gap.OPTION:
         return not _is_adjective_person(last)
     if not _is_being(last):

@@ -5,13 +5,18 @@ from collections.abc import Collection, Mapping
 from . import negative as negative_prompt
 from .absent import CREDIT, mark_absent
 from .binding import Binder
+from .characters import mark_characters
 from .cues import CueTable, find_cues, own_table
 from .identity import join_same_people
+from .kinship import find_kin, share_statements
+from .language import mark_other_language
 from .mentions import Mention, find_mentions
 from .numbering import number_people
 from .phrases import Phrase, read_phrases
-from .setting import apply_setting
+from .presence import mark_keywords, mark_unlikely
+from .setting import about_the_picture, apply_setting
 from .subject import Span, Subject
+from .tags import is_tag_prompt
 from .terms import OwnWords, read_terms
 from .tokens import tokenize
 
@@ -33,23 +38,30 @@ def find_subjects(
     age and skin tone, the words that state them.
     """
     own_cues = cues or {}
-    included, excluded, table = OwnWords(include), OwnWords(exclude), own_table(own_cues)
-    phrases, mentions = _read(prompt, included, table)
+    kin = find_kin(own_cues)
+    included, excluded, table = OwnWords(include), OwnWords(exclude), own_table(own_cues, kin)
+    is_tags = is_tag_prompt(prompt)
+    phrases, mentions = _read(prompt, included, table, is_tags)
+    mark_unlikely(phrases, [mention for mention in mentions if not included.lemma_of(mention.head.key)])
     present = [mention for mention in mentions if not mention.ignored]
     join_same_people(phrases, present)
-    Binder(present).bind(phrases, own_cues)
+    mark_keywords(present)
+    Binder(present, about_the_picture(phrases, present)).bind(phrases, own_cues)
     apply_setting(phrases, present)
+    mark_characters(prompt, phrases, present, is_tags)
+    mark_other_language(prompt, phrases, mentions)
     if present and negative:
-        ruled_out = negative_prompt.ruled_out(*_read(negative, included, table), own_cues)
+        ruled_out = negative_prompt.ruled_out(*_read(negative, included, table, is_tags), own_cues)
         negative_prompt.apply(ruled_out, present)
+    share_statements({mention.person for mention in present}, kin)
     shown = [mention for mention in mentions if not (mention.is_name and mention.ignored == CREDIT)]
     numbers = number_people(prompt, shown)
     return [_report(mention, number, excluded) for mention, number in zip(shown, numbers, strict=True)]
 
 
-def _read(prompt: str, included: OwnWords, table: CueTable) -> tuple[list[Phrase], list[Mention]]:
+def _read(prompt: str, included: OwnWords, table: CueTable, is_tags: bool) -> tuple[list[Phrase], list[Mention]]:
     tokens = tokenize(prompt)
-    phrases = read_phrases(read_terms(tokens, find_cues(prompt, tokens, table), included))
+    phrases = read_phrases(read_terms(tokens, find_cues(prompt, tokens, table, is_tags), included))
     mentions = find_mentions(prompt, phrases)
     mark_absent(prompt, phrases, mentions)
     return phrases, mentions

@@ -1,4 +1,4 @@
-"""What the scene as a whole says about its people: a historical period, or a school."""
+"""What the scene as a whole says about its people: a historical period, a school, or only a style."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ from .cues import CHILD, PERIOD
 from .lexicon import words
 from .mentions import Mention
 from .phrases import Phrase
-from .subject import AGE
+from .subject import AGE, GENDER, SKIN_TONE
+from .terms import Term
 
 HISTORICAL = "historical setting"
 
@@ -25,6 +26,27 @@ def apply_setting(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
             person.skipped = person.skipped or HISTORICAL
         if is_school and (role in words("cues:pupils") or mention.is_count_tag):
             person.state(AGE, "", CHILD)
+
+
+def about_the_picture(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> set[Phrase]:
+    """The nationalities in a style's own sentence: "ukiyo-e style a doctor. Japanese, woodblock print"."""
+    of_people = {mention.phrase.sentence for mention in mentions}
+    of_people |= {phrase.sentence for phrase in phrases if any(map(_is_personal, (*phrase.lead, *phrase.terms)))}
+    of_art = {phrase.sentence for phrase in phrases if any(term.lemma in words("cues:arts") for term in phrase.terms)}
+    return {
+        phrase
+        for phrase in phrases
+        if phrase.sentence not in of_people
+        and not of_art.isdisjoint((phrase.sentence, phrase.sentence - 1))
+        and not phrase.lead
+        and any(cue.meaning.attribute == SKIN_TONE for term in phrase.terms for cue in term.cues)
+    }
+
+
+def _is_personal(term: Term) -> bool:
+    is_other_cue = any(cue.meaning.attribute in (GENDER, AGE) for cue in term.cues)
+    is_tone = term.key in words("cues:skin nouns") or (term.key in ("pale", "tanned") and bool(term.cues))
+    return is_other_cue or is_tone or term.key in words("cues:of looks")
 
 
 def _sets_period(phrase: Phrase) -> bool:

@@ -3,9 +3,9 @@
 import re
 
 from .lexicon import words
+from .tokens import without_hidden
 from .vocabulary import COUNT_TAG
 
-_UNREAD = re.compile(r"#[^\n]*|<[^<>]{0,330}>|__[^\s,]{1,120}?__")
 _SEPARATOR = re.compile(r"[,\n|()\[\]{}:]|\bBREAK\b|\bAND\b")
 _PONY_TAG = re.compile(r"\b(?:score_\d|source_(?:anime|cartoon|furry|pony)|rating_(?:safe|questionable|explicit))")
 _JOINED_COUNT = re.compile(r"\b\d\+?(?:girl|boy|other)s?\b")
@@ -15,7 +15,7 @@ _ENOUGH_LIKELY_TAGS = 2
 
 
 def is_tag_prompt(prompt: str) -> bool:
-    text = _UNREAD.sub(",", prompt)
+    text = without_hidden(prompt)
     if _PONY_TAG.search(text) or _JOINED_COUNT.search(text.lower()):
         return True
     tags = {tag.strip().lower() for tag in _SEPARATOR.split(text)}

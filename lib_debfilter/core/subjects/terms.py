@@ -26,6 +26,7 @@ class Term:
     cues: list[Cue] = field(default_factory=list)
     in_adjective_cue: bool = False
     guessed_name: bool = False
+    has_series: bool = False  # as a booru tag: name \(series\)
 
     @property
     def lemma(self) -> str:
@@ -52,10 +53,11 @@ def read_terms(tokens: Sequence[Token], cues: Sequence[Cue], included: OwnWords)
         term = Term(key, entry, entry.kind, first.start, tokens[last].end, first.gap, first.capitalised, False)
         term.possessive = tokens[last].possessive
         term_of_token += [term] * (last + 1 - index)
-        if not first.qualifier or _describes(entry):
+        if not first.qualifier or (_describes(entry) and not term.possessive):
             terms.append(term)
-        elif terms and not tokens[index - 1].qualifier and key not in words("grammar:tag qualifiers"):
-            terms[-1].kind = Kind.NAME
+        elif terms and first.gap >= Gap.COMMA and _names_a_series(tokens, term, last):
+            named = terms[-1]
+            named.kind, named.entry, named.has_series = Kind.NAME, Entry(Kind.NAME, named.key), True
     for cue in cues:
         _attach(cue, term_of_token[cue.first : cue.last + 1])
     return _join_names(terms)
@@ -64,6 +66,17 @@ def read_terms(tokens: Sequence[Token], cues: Sequence[Cue], included: OwnWords)
 def _describes(qualifier: Entry) -> bool:
     """Whether a booru qualifier describes its tag, as "(female)" does, instead of naming a series."""
     return qualifier.lemma in words("grammar:describing qualifiers") or qualifier.lemma[0].isdigit()
+
+
+def _names_a_series(tokens: Sequence[Token], opening: Term, last: int) -> bool:
+    """False where one plain word picks a sense of its tag, as "(medical)" and "(season)" do."""
+    if opening.key in words("grammar:tag qualifiers"):
+        return False
+    is_longer = " " in opening.key or any(
+        token.qualifier and token.gap < Gap.COMMA for token in tokens[last + 1 : last + 2]
+    )
+    is_plain = opening.entry.known and opening.kind not in (Kind.NAME, Kind.ARTIST)
+    return is_longer or not is_plain or opening.key in words("names:series", "names:series that are words")
 
 
 def _longest_entry(tokens: Sequence[Token], index: int, included: OwnWords) -> tuple[str, int, Entry]:
@@ -126,7 +139,8 @@ def _make_a_name(first: Term, second: Term) -> bool:
     if first.key in words("names:titles"):
         return is_unusual or both_capitalised or first.key in ("dr", "mr", "mrs")
     if _is_given_name(first):
-        return is_unusual or both_capitalised or not first.entry.known or first.kind is Kind.NAME
+        is_surname = second.kind is Kind.PERSON and second.key not in words("people:generic")
+        return is_unusual or is_surname or both_capitalised or not first.entry.known or first.kind is Kind.NAME
     if first.key in words("names:ranks"):
         is_surname = both_capitalised and second.kind is not Kind.PERSON and second.entry.inflection is not Inflection.S
         return is_surname or (is_unusual and (second.capitalised or second.key in words("wordnet/names:famous")))

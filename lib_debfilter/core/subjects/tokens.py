@@ -4,6 +4,9 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
+
+from .lexicon import words
 
 
 class Gap(IntEnum):
@@ -31,13 +34,15 @@ class Token:
 
 _LETTER = r"[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]"
 # Repeats that can fail are bounded, which keeps scanning linear on unbalanced input.
+_HIDDEN = r"\#[^\n]*|<[^<>\n:]{1,30}:[^<>\n]{0,300}>|__[^\s_,][^\s,]{0,120}?__"
 _PIECE = re.compile(
     rf"""
-      (?P<hidden>\#[^\n]* | <[^<>\n:]{{1,30}}:[^<>\n]{{0,300}}> | __[^\s_,][^\s,]{{0,120}}?__
+      (?P<hidden>{_HIDDEN}
         | (?<=\{{)[\d~@!-]{{1,8}}\$\$(?:[^$|{{}}]{{0,12}}\$\$)? | (?<=[{{|])[\d.]{{1,8}}::)
     | (?P<weight>::?[ ]{{0,3}}[-+]?(?:\d{{1,6}}(?:\.\d{{0,20}})?|\.\d{{1,20}})(?=[ ]{{0,3}}(?:[)\],|\n]|AND\b|$)))
     | (?P<section>\b(?:BREAK|AND(?:_[A-Z]{{1,8}})?|ADD(?:COL|ROW|BASE|COMM))\b)
     | (?P<word>\d{{1,6}}\.\d{{1,6}}{_LETTER}* | [yY][./][oO]\b\.? | \d\+(?:girls|boys|others)
+        | \d(?:[ ]\d\b){{1,3}}(?:[ ](?:s|th)\b)? | [dD][ ]?&[ ]?[dD]\b
         | {_LETTER}+(?:['\u2019](?![sS]\b){_LETTER}+)?)
       (?P<possessive>['\u2019][sS]\b | (?<=[sS])['\u2019](?=[ ]))?
     | (?P<escape>\\[()])
@@ -45,6 +50,7 @@ _PIECE = re.compile(
     """,
     re.VERBOSE,
 )
+_SPACED_HYPHEN = re.compile(r" - ([a-z]{1,20})")
 _ABBREVIATIONS = frozenset({"dr", "mr", "mrs", "ms", "prof", "st", "sgt", "capt", "lt", "vs", "approx"})
 _CONTRACTED = frozenset({"he", "she", "it", "who", "that", "there"})
 _MARKS = {
@@ -87,7 +93,7 @@ def tokenize(prompt: str) -> list[Token]:
 
 def _word_tokens(piece: re.Match[str], gap: Gap, in_qualifier: bool) -> list[Token]:
     text, (start, end) = piece["word"], piece.span("word")
-    word = text.lower().replace("\u2019", "'")
+    word = text.lower().replace("\u2019", "'").replace(" ", "").replace("&", "n")  # "2 5" and "D & D"
     if word.startswith(("y.", "y/")):
         word = "yo"
     token = Token(word, start, end, gap, text[0].isupper(), bool(piece["possessive"]), in_qualifier)
@@ -106,13 +112,27 @@ def _gap_of(mark: str, brackets: list[str]) -> Gap:
 
 
 def _joins_words(prompt: str, position: int, tokens: list[Token]) -> bool:
-    return bool(tokens) and tokens[-1].end == position and prompt[position + 1 : position + 2].isalnum()
+    if not tokens:
+        return False
+    if tokens[-1].end == position:
+        return prompt[position + 1 : position + 2].isalnum()
+    # Prompts that went through a tokenizer come back as "dark - skinned".
+    spaced = _SPACED_HYPHEN.match(prompt, tokens[-1].end)
+    return spaced is not None and (
+        spaced[1] in words("grammar:after a hyphen") or tokens[-1].word in words("grammar:before a hyphen")
+    )
 
 
 def _is_abbreviation(token: Token, dot: int) -> bool:
     return token.end == dot and (token.word in _ABBREVIATIONS or (len(token.word) == 1 and token.capitalised))
 
 
+def without_hidden(prompt: str) -> str:
+    """With a comma for each comment, <lora:...> tag and wildcard."""
+    return re.sub(_HIDDEN, ",", prompt)
+
+
+@lru_cache(maxsize=4096)
 def phrase_key(text: str) -> str:
     """A user's word or phrase in the form the lists use."""
     return " ".join(token.word + "'s" * token.possessive for token in tokenize(text.lower()))

@@ -12,6 +12,7 @@ COUNT_TAG = re.compile(r"(?:\d\+?|multiple )(girl|boy|other|woman|women|man|men|
 _FEMALE_ENDINGS = ("woman", "girl", "maid", "lady", "wife", "mother", "daughter", "sister", "ess", "trix", "queen")
 _MALE_ENDINGS = ("man", "boy", "father", "brother", "husband", "lord")
 _ADJECTIVE_ENDINGS = ("core", "punk", "istic", "esque", "ful", "ous", "ish", "less", "ally", "ingly", "edly", "fully")
+_SURE_ENDINGS = ("ologist", "iatrist", "ometrist", "ographer", "therapist", "mancer", "monger", "smith", "keeper")
 _SHORTEST_STEM = 3
 _LONGEST_WORD = 24
 
@@ -55,6 +56,8 @@ class Entry:
     inflection: Inflection | None = None  # set when the word can be a verb
     mostly_verb: bool = False
     known: bool = True
+    common: bool = True  # of a person word: one that people use for a person, and not only WordNet
+    guessed: bool = False  # taken for a person word by its ending
 
 
 _CLOSED_CLASSES = {
@@ -88,7 +91,7 @@ _THING_LISTS = ("people:not people", "wordnet/people:not people", "wordnet/names
 
 @cache
 def starts() -> frozenset[str]:
-    lists = (*_PERSON_LISTS, *_NAME_LISTS, *_THING_LISTS, "people:groups", "wordnet/names:famous")
+    lists = (*_PERSON_LISTS, *_NAME_LISTS, *_THING_LISTS, "people:groups", "wordnet/names:famous", "names:series")
     return phrase_starts(phrase for name in lists for phrase in words(name)) | {"multiple", *"123456789"}
 
 
@@ -101,7 +104,7 @@ def look_up(key: str) -> Entry | None:
             return Entry(kind, key)
     if tag := COUNT_TAG.fullmatch(key):
         return Entry(Kind.PERSON, key, plural=not key.startswith("1") and bool(tag[1]))
-    if is_listed(key, words("people:not people")):
+    if is_listed(key, words("people:not people")) or (is_phrase and key in words("names:series")):
         return Entry(Kind.NOUN, key)
     for name, kind in _NAME_LISTS.items():
         if key in words(name):
@@ -121,7 +124,12 @@ def _listed_person(key: str) -> Entry | None:
     for lemma in (key, *singulars(key)):
         for name, certainty in _PERSON_LISTS.items():
             if lemma in words(name):
-                return Entry(Kind.PERSON, lemma, lemma != key, certainty, *_verb_use(key)) if certainty else None
+                if certainty is None:
+                    return None
+                is_common = not name.startswith("wordnet") or lemma in words(
+                    "wordnet/people:trades", "people:creatures"
+                )
+                return Entry(Kind.PERSON, lemma, lemma != key, certainty, *_verb_use(key), common=is_common)
     return None
 
 
@@ -152,11 +160,12 @@ def _person_by_suffix(word: str) -> Entry | None:
         if any(
             lemma.endswith(end) and len(lemma) >= len(end) + _SHORTEST_STEM for end in words("people:person suffixes")
         ):
-            return Entry(Kind.PERSON, lemma, lemma != word)
+            is_sure = lemma.endswith(_SURE_ENDINGS)
+            return Entry(Kind.PERSON, lemma, lemma != word, guessed=not is_sure)
         if _is_closed_compound(lemma):
-            return Entry(Kind.PERSON, lemma, lemma != word)
+            return Entry(Kind.PERSON, lemma, lemma != word, guessed=True)
         if lemma.endswith("er") and _verb_use(lemma[:-2] + "ing")[0]:
-            return Entry(Kind.PERSON, lemma, lemma != word, Certainty.NEEDS_ACTION)
+            return Entry(Kind.PERSON, lemma, lemma != word, Certainty.NEEDS_ACTION, guessed=True)
     return None
 
 

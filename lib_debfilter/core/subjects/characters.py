@@ -1,0 +1,134 @@
+"""Leave alone whoever may be a particular character: no list has every name, so an unknown word is taken for one."""
+
+from collections.abc import Iterator, Sequence
+
+from .lexicon import words
+from .mentions import NAMED, Mention, opens_clause
+from .phrases import Phrase
+from .spelling import is_familiar, looks_japanese
+from .terms import Term
+from .vocabulary import Kind
+
+_LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"))
+_LONGEST_NAME = 4
+_NEAR_IN_TAGS = 4  # tags after the person; further on, a lone unknown word is mostly a style or an embedding
+
+
+def mark_characters(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention], is_tags: bool) -> None:
+    people = [mention for mention in mentions if not mention.is_name]
+    if not people:
+        return
+    for mention in people:
+        if name := _name_in_title(mention) or _name_in_role(mention.phrase):
+            mention.person.skip(_may_be_a_name(prompt, name))
+    first = people[0]
+    own_phrases = {mention.phrase for mention in people}
+    for phrase in _uncredited(phrases):
+        if is_tags and _names_a_character(phrase):
+            reason = NAMED
+        elif phrase not in own_phrases and (name := _name_of(first, phrase, is_tags)):
+            reason = _may_be_a_name(prompt, name)
+        else:
+            continue
+        for mention in people if is_tags else [first]:
+            mention.person.skip(reason)
+        return
+
+
+def _may_be_a_name(prompt: str, name: Sequence[Term]) -> str:
+    return f'"{prompt[name[0].start : name[-1].end]}" may be a name'
+
+
+def _is_strange(term: Term) -> bool:
+    if term.kind is Kind.NAME:
+        return True
+    return not (term.cues or term.entry.known or is_familiar(term.key))
+
+
+def _name_in_title(mention: Mention) -> list[Term]:
+    """As in "sks woman" and "nicki minaj president", but not "an NHS nurse"."""
+    terms = mention.phrase.terms[-_LONGEST_NAME - 1 : -1]
+    if any(_is_about_style(term) for term in terms[1:]):
+        return []
+    is_surname = mention.head.capitalised and mention.job in words("names:surnames")
+    strange = [term for term in terms if _is_strange(term) or (is_surname and len(term.key) == 1)]
+    is_bare = not mention.phrase.determiner
+    is_full_name = is_bare and (
+        len(strange) > 1 or mention.job in words("names:surnames") or not mention.head.entry.common
+    )
+    is_sitter = is_bare and any(term.kind is Kind.NAME or not term.key.isalpha() for term in strange)
+    return strange if mention.is_generic or is_full_name or is_sitter else []
+
+
+def _name_in_role(phrase: Phrase) -> list[Term]:
+    """As in "takeshi kaneshiro as a warrior"."""
+    before = phrase.previous
+    if before is None or phrase.link[-1:] not in (("as",), ("like",)) or any(map(_is_about_style, before.terms)):
+        return []
+    return [term for term in before.terms[-_LONGEST_NAME:] if _is_strange(term)]
+
+
+def _is_about_style(term: Term) -> bool:
+    return term.key in words("jargon:credits") or term.kind is Kind.ARTIST
+
+
+def _uncredited(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
+    """All but "by somebody", "somebody style" and the names listed after those."""
+    in_credits = False
+    for phrase in phrases:
+        is_credit = phrase.link[-1:] == ("by",) or any(map(_is_about_style, phrase.terms))
+        goes_on = in_credits and (phrase.previous is not None or _is_full_name(phrase))
+        in_credits = is_credit or goes_on
+        if not in_credits:
+            yield phrase
+
+
+def _is_full_name(phrase: Phrase) -> bool:
+    return sum(len(term.key.split()) for term in phrase.terms) > 1 and any(map(_is_strange, phrase.terms))
+
+
+def _names_a_character(phrase: Phrase) -> bool:
+    """A series among tags is where the character comes from."""
+    if any(term.has_series for term in phrase.terms):
+        return True
+    said = [word for term in phrase.terms[-_LONGEST_NAME:] for word in term.key.split()]
+    return any(" ".join(said[index:]) in words("names:series") for index in range(len(said)))
+
+
+def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
+    strange = [term for term in phrase.terms if _is_strange(term)]
+    if not strange or phrase.terms[0].key in words("foreign:grammar"):
+        return []
+    distance = phrase.clause - person.phrase.clause
+    if _is_the_likeness(phrase) and (distance == 0 or (distance > 0 and strange[-1].kind is Kind.NAME)):
+        return strange
+    if not opens_clause(phrase):
+        return []
+    is_surer = len(strange) > 1 or strange[0].kind is Kind.NAME
+    if not (is_surer or strange[-1] is phrase.terms[-1]):
+        # "remilia scarlet" is a name, and "randoseru backpack" is not.
+        is_pair = len(phrase.terms) == 2 and phrase.noun not in words("grammar:clothes", "grammar:body parts")
+        return strange if is_pair and distance <= 2 and (is_tags or (distance < 0 and person.is_generic)) else []
+    if phrase.next_word == "from" and phrase.following and _names_a_character(phrase.following):
+        return strange
+    if is_tags:
+        return strange if is_surer or distance <= _NEAR_IN_TAGS or looks_japanese(strange[-1].key) else []
+    return strange if _is_beside(person, phrase, distance) else []
+
+
+def _is_the_likeness(name: Phrase) -> bool:
+    """As in "pirate portrait of emma stone" and "people who look like Ariana Grande"."""
+    is_sitter = name.link == ("of",) and name.previous is not None and name.previous.noun in ("portrait", "face")
+    is_model = name.link[-1:] == ("resembling",) or name.link[-2:] in _LOOKS_LIKE
+    return not name.determiner and (is_sitter or is_model)
+
+
+def _is_beside(person: Mention, name: Phrase, distance: int) -> bool:
+    """Whether a name in a sentence is where the person's own would be. Names further on are artists."""
+    own = person.phrase
+    if distance > 0:
+        is_apposition = distance == 1 and not (name.determiner or name.following or own.following)
+        return is_apposition and (person.is_generic or _is_full_name(name)) and name.terms[0].key.isascii()
+    if distance == 0 and (name.terms[0].start > person.start or own.link):
+        return name.terms[0].start < person.start and own.link[-1] in ("as", "is")
+    return person.is_generic or (person.is_tag and not (distance and name.following))

@@ -1,0 +1,95 @@
+"""Ask for evidence that a person word is someone in the picture, and not a keyword, a genre or part of a title."""
+
+from collections.abc import Sequence
+
+from .lexicon import words
+from .mentions import UNSURE, Mention, Person
+from .phrases import Phrase
+from .vocabulary import Kind
+
+TITLE = "part of a title"
+KEYWORD = "a keyword, not another person"
+
+
+def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
+    """Before mentions are joined, so that "loafers" cannot become the word for "1girl"."""
+    topics = {phrase.section: phrase.clause for phrase in reversed(phrases) if _has_content(phrase)}
+    listed = {mention.phrase.clause for mention in mentions if mention.is_tag and not mention.is_generic}
+    for mention in mentions:
+        if mention.ignored or mention.is_name:
+            continue
+        clause = mention.phrase.clause
+        is_in_a_list = clause - 1 in listed and (clause + 1 in listed or clause - 2 in listed)
+        is_topic = clause <= topics.get(mention.phrase.section, clause)
+        if _is_in_a_title(mention):
+            mention.ignored = TITLE
+        elif not _is_introduced(mention) and not _can_stand_alone(mention, is_topic or is_in_a_list):
+            mention.ignored = UNSURE
+
+
+def mark_keywords(mentions: Sequence[Mention]) -> None:
+    """After they are joined: a bare word further down the prompt adds nobody, unless it goes on a list of people."""
+    shown: set[Person] = {mention.person for mention in mentions if _is_introduced(mention)}
+    counted = any(mention.is_count_tag and not mention.head.entry.plural for mention in mentions)
+    last: Mention | None = None
+    for mention in mentions:
+        if mention.person in shown or mention.is_name or last is None or (not counted and _follows(last, mention)):
+            shown.add(mention.person)
+            last = mention
+        else:
+            mention.person.skip(KEYWORD)
+
+
+def _has_content(phrase: Phrase) -> bool:
+    framing = words("grammar:styles", "grammar:pictures", "jargon:terms", "jargon:picture qualities")
+    return phrase.head is not None and phrase.noun not in framing and phrase.head.key not in framing
+
+
+def _is_introduced(mention: Mention) -> bool:
+    """Whether the prompt counts, portrays or describes the person, or has them do something."""
+    phrase, after = mention.phrase, mention.phrase.following
+    if mention.is_count_tag or phrase.determiner or any(term.cues for term in phrase.terms):
+        return True
+    if phrase.previous and phrase.link[-1:] == ("of",) and phrase.previous.noun in words("grammar:pictures"):
+        return True
+    if phrase.link[-1:] == ("as",) or phrase.terms[0].key.isdecimal():
+        return True
+    if after is None or not after.terms + after.lead:
+        return False
+    if not after.lead:
+        return after.terms[0].key in ("portrait", "headshot")
+    return after.lead[0].kind in (Kind.VERB, Kind.PRONOUN) or after.lead[0].key in ("in", "with", "at")
+
+
+def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
+    lemma, phrase = mention.head.lemma, mention.phrase
+    if phrase.link[-1:] in (("in",), ("wearing",), ("on",)) and not mention.head.entry.plural:
+        return False
+    if mention.head.entry.guessed:
+        return False
+    if lemma in words("people:credited roles", "people:topics"):
+        return is_topic
+    return is_topic or mention.head.entry.common
+
+
+def _is_in_a_title(mention: Mention) -> bool:
+    """As in "The Wizard of Oz" and "a scene from The Godfather"."""
+    phrase, after = mention.phrase, mention.phrase.following
+    if phrase.determiner not in ("", "the") or mention.is_count_tag:
+        return False
+    if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
+        return mention.head.capitalised or phrase.link[-1] == "from"
+    if not mention.head.capitalised or mention.text.isupper() or after is None or not after.terms:
+        return False
+    runs_into_prompt = not after.link and after.determiner in ("a", "an")
+    is_of_a_name = after.link == ("of",) and after.determiner in ("", "the") and after.terms[-1].capitalised
+    return runs_into_prompt or is_of_a_name
+
+
+def _follows(last: Mention, mention: Mention) -> bool:
+    before, phrase = last.phrase, mention.phrase
+    if phrase.section != before.section or phrase.clause == before.clause:
+        return True
+    is_listed_next = phrase.clause - before.clause <= 1 + (last.is_tag and not before.following)
+    is_joined = phrase.next_word == "and" or phrase.link == ("and",)
+    return is_listed_next and phrase.sentence == before.sentence and (last.is_tag or is_joined or not before.following)
