@@ -54,6 +54,7 @@ def test_a_word_needs_evidence_to_be_someone(prompt: str, expected: list[str]) -
         "1boy, solo, zrvk3, jacket",
         "photo of qwzx woman",
         "photo of (J4neD0e:0.9), a woman as a pilot",
+        "photo of 4nn4b3l1:0.8 as a pilot",
         "kenji morimoto as a chef",
         "pirate portrait of emma stone",
         "the president of France",
@@ -118,9 +119,9 @@ def test_every_audited_occupation_is_open_for_every_recipe(template: str) -> Non
         assert (subject.text, subject.skipped, subject.stated) == (job, None, {})
 
 
-def test_a_long_list_of_jobs_is_so_many_people() -> None:
+def test_a_long_list_of_jobs_stays_open() -> None:
     found = find_subjects(", ".join(OCCUPATIONS[:26]))
-    assert [(subject.person, subject.skipped) for subject in found] == [(index, None) for index in range(26)]
+    assert [subject.text for subject in found if subject.is_open("gender")] == OCCUPATIONS[:26]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Menti
 
 
 def _rules_out_humans(phrase: Phrase) -> bool:
+    if phrase.terms and phrase.terms[0].key in ("anthro", "fursona") and not phrase.lead:
+        return True
     if phrase.previous or phrase.following or len(phrase.terms) > 2:
         return False
     return " ".join(term.key for term in (*phrase.lead, *phrase.terms)) in words("grammar:no people tags")
@@ -84,6 +86,8 @@ def _is_only_an_owner(mention: Mention) -> bool:
 
 def _is_appliance(mention: Mention) -> bool:
     terms = mention.phrase.terms
+    if len(terms) > 1 and terms[-2].key == "style" and mention.head.gap is Gap.HYPHEN:
+        return True  # embeddings are named "Style-Princess"
     is_branded = len(terms) > 1 and terms[-2].key in words("people:brands")
     if is_branded and mention.job not in words("people:handlers", "grammar:makers", "people:staff"):
         return True

@@ -7,6 +7,7 @@ from .mentions import NAMED, Mention, opens_clause
 from .phrases import Phrase
 from .spelling import is_familiar, looks_japanese
 from .terms import Term
+from .tokens import Gap
 from .vocabulary import Kind
 
 _LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"))
@@ -24,7 +25,7 @@ def mark_characters(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[M
     first = people[0]
     own_phrases = {mention.phrase for mention in people}
     for phrase in _uncredited(phrases):
-        if is_tags and _names_a_character(phrase):
+        if _names_a_character(phrase) and (is_tags or _has_series_in_brackets(phrase)):
             reason = NAMED
         elif phrase not in own_phrases and (name := _name_of(first, phrase, is_tags)):
             reason = _may_be_a_name(prompt, name)
@@ -95,6 +96,10 @@ def _names_a_character(phrase: Phrase) -> bool:
     return any(" ".join(said[index:]) in words("names:series") for index in range(len(said)))
 
 
+def _has_series_in_brackets(phrase: Phrase) -> bool:
+    return len(phrase.terms) > 1 and (phrase.terms[-1].gap is Gap.BRACKET or phrase.terms[-1].has_series)
+
+
 def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
     strange = [term for term in phrase.terms if _is_strange(term)]
     if not strange or phrase.terms[0].key in words("foreign:grammar"):
@@ -123,6 +128,11 @@ def _is_the_likeness(name: Phrase) -> bool:
     return not name.determiner and (is_sitter or is_model)
 
 
+def _is_anybody(person: Mention) -> bool:
+    """Triggers come with words such as "woman", which fit anybody."""
+    return person.is_generic or any(term.lemma in words("people:generic") for term in person.phrase.terms[-2:])
+
+
 def _is_beside(person: Mention, name: Phrase, distance: int) -> bool:
     """Whether a name in a sentence is where the person's own would be. Names further on are artists."""
     own = person.phrase
@@ -131,4 +141,4 @@ def _is_beside(person: Mention, name: Phrase, distance: int) -> bool:
         return is_apposition and (person.is_generic or _is_full_name(name)) and name.terms[0].key.isascii()
     if distance == 0 and (name.terms[0].start > person.start or own.link):
         return name.terms[0].start < person.start and own.link[-1] in ("as", "is")
-    return person.is_generic or (person.is_tag and not (distance and name.following))
+    return _is_anybody(person) or (person.is_tag and not (distance and name.following))

@@ -31,9 +31,11 @@ def mark_keywords(mentions: Sequence[Mention]) -> None:
     """After they are joined: a bare word further down the prompt adds nobody, unless it goes on a list of people."""
     shown: set[Person] = {mention.person for mention in mentions if _is_introduced(mention)}
     counted = any(mention.is_count_tag and not mention.head.entry.plural for mention in mentions)
+    described = {mention.person for mention in mentions if mention.is_generic}  # "a woman, chef, bartender"
     last: Mention | None = None
     for mention in mentions:
-        if mention.person in shown or mention.is_name or last is None or (not counted and _follows(last, mention)):
+        goes_on = last is None or (not counted and _follows(last, mention, last.person in described))
+        if mention.person in shown or mention.is_name or goes_on:
             shown.add(mention.person)
             last = mention
         else:
@@ -63,7 +65,7 @@ def _is_introduced(mention: Mention) -> bool:
 
 def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
     lemma, phrase = mention.head.lemma, mention.phrase
-    if phrase.link[-1:] in (("in",), ("wearing",), ("on",)) and not mention.head.entry.plural:
+    if phrase.link[-1:] in (("in",), ("wearing",)) and not mention.head.entry.plural:
         return False
     if mention.head.entry.guessed:
         return False
@@ -78,18 +80,18 @@ def _is_in_a_title(mention: Mention) -> bool:
     if phrase.determiner not in ("", "the") or mention.is_count_tag:
         return False
     if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
-        return mention.head.capitalised or phrase.link[-1] == "from"
-    if not mention.head.capitalised or mention.text.isupper() or after is None or not after.terms:
+        return mention.head.capitalised or (phrase.link[-1] == "from" and not mention.head.entry.common)
+    if not mention.head.capitalised or after is None or not after.terms:
         return False
     runs_into_prompt = not after.link and after.determiner in ("a", "an")
     is_of_a_name = after.link == ("of",) and after.determiner in ("", "the") and after.terms[-1].capitalised
     return runs_into_prompt or is_of_a_name
 
 
-def _follows(last: Mention, mention: Mention) -> bool:
+def _follows(last: Mention, mention: Mention, is_described: bool) -> bool:
     before, phrase = last.phrase, mention.phrase
     if phrase.section != before.section or phrase.clause == before.clause:
         return True
-    is_listed_next = phrase.clause - before.clause <= 1 + (last.is_tag and not before.following)
+    is_listed_next = phrase.clause - before.clause <= 1 + (last.is_tag and not before.following and not is_described)
     is_joined = phrase.next_word == "and" or phrase.link == ("and",)
     return is_listed_next and phrase.sentence == before.sentence and (last.is_tag or is_joined or not before.following)

@@ -25,9 +25,10 @@ def is_familiar(word: str) -> bool:
         return True
     if word in words("names:given names", "names:famous"):
         return False
-    word = word.rstrip(digits)
+    if (stem := word.rstrip(digits)) != word and len(stem) >= _SHORTEST_PART and stem in _dictionary():
+        return True
     is_derived = bool(_DERIVED.fullmatch(word)) or any(part in word for part in words("jargon:parts of triggers"))
-    return is_derived or _is_word(word) or _is_compound(word) or _is_typo(word)
+    return is_derived or (word.isalpha() and (_is_compound(word) or _is_typo(word)))
 
 
 def looks_japanese(word: str) -> bool:
@@ -36,7 +37,7 @@ def looks_japanese(word: str) -> bool:
 
 
 def _is_word(word: str) -> bool:
-    entry = look_up(word) if word else None
+    entry = look_up(word)
     is_in_dictionary = entry is not None and entry.known and entry.kind not in (Kind.NAME, Kind.ARTIST)
     return is_in_dictionary or is_listed(word, _prompt_words()) or word in words("wordnet/names:places")
 
@@ -65,7 +66,7 @@ def _is_compound(word: str, most_parts: int = 3) -> bool:
 
 
 def _is_typo(word: str) -> bool:
-    if len(word) < _SHORTEST_TYPO or not word.isalpha():
+    if len(word) < _SHORTEST_TYPO:
         return False
     if len(word) == _SHORTEST_TYPO:
         return any(sorted(word) == sorted(meant) and word[0] == meant[0] for meant in words("jargon:often misspelt"))

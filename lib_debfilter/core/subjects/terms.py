@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from . import vocabulary
 from .cues import Cue, Form
 from .lexicon import phrase_starts, singulars, words
+from .spelling import is_familiar
 from .tokens import Gap, Token, matches_at, phrase_key
 from .vocabulary import Entry, Inflection, Kind
 
@@ -159,4 +160,4 @@ def could_be_name(term: Term) -> bool:
     """An unlisted word that is capitalised, or somebody's surname."""
     if term.kind is not Kind.NOUN or term.entry.known or term.key in words("wordnet/names:places", "grammar:styles"):
         return False
-    return term.capitalised or term.key in words("wordnet/names:famous")
+    return (term.capitalised and not is_familiar(term.key)) or term.key in words("wordnet/names:famous")

@@ -8,11 +8,12 @@ from functools import cache, lru_cache
 from .cues import FEMALE, MALE
 from .lexicon import is_listed, phrase_starts, singulars, words
 
-COUNT_TAG = re.compile(r"(?:\d\+?|multiple )(girl|boy|other|woman|women|man|men|male|female|person|people)s?")
+COUNT_TAG = re.compile(r"(?:\d\+?|multiple )(girl|boy|other|lady|guy|woman|women|man|men|male|female|person|people)s?")
 _FEMALE_ENDINGS = ("woman", "girl", "maid", "lady", "wife", "mother", "daughter", "sister", "ess", "trix", "queen")
 _MALE_ENDINGS = ("man", "boy", "father", "brother", "husband", "lord")
 _ADJECTIVE_ENDINGS = ("core", "punk", "istic", "esque", "ful", "ous", "ish", "less", "ally", "ingly", "edly", "fully")
 _SURE_ENDINGS = ("ologist", "iatrist", "ometrist", "ographer", "therapist", "mancer", "monger", "smith", "keeper")
+_DISGUISED = re.compile(r"[a-z]\d[a-z]{1,9}\d")  # triggers such as "4nn4b3l" write letters as digits
 _SHORTEST_STEM = 3
 _LONGEST_WORD = 24
 
@@ -136,7 +137,7 @@ def _listed_person(key: str) -> Entry | None:
 def _open_class_word(word: str) -> Entry:
     inflection, mostly_verb = _verb_use(word)
     nouns = words("wordnet/grammar:nouns")
-    if word in words("wordnet/grammar:adjectives") or word[0].isdigit():
+    if word in words("wordnet/grammar:adjectives") or (word[0].isdigit() and not _DISGUISED.search(word)):
         return Entry(Kind.ADJECTIVE, word, inflection=inflection)
     if word in words("wordnet/grammar:adverbs"):
         return Entry(Kind.ADVERB, word)
