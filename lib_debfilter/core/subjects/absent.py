@@ -48,7 +48,13 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
     before = phrase.previous.terms[-1].key if phrase.previous else None
     if link[-1:] == ("by",):
         cause = link[-2] if len(link) > 1 else before
-        return cause is None or cause in words("grammar:made by") or (mention.is_name and len(link) == 1)
+        is_maker = not phrase.determiner and mention.job in words("people:credited roles", "names:surnames")
+        return (
+            cause is None
+            or (is_maker and len(link) == 1)
+            or cause in words("grammar:made by")
+            or (mention.is_name and len(link) == 1)
+        )
     if link == ("of",) and before in ("style", "manner", "styles", "works", "aesthetic"):
         # "documentary style of a doctor" shows the doctor.
         is_model = phrase.previous is not None and (phrase.previous.determiner or phrase.previous.link[-1:] == ("in",))
@@ -129,7 +135,7 @@ def _is_effigy(phrase: Phrase) -> bool:
 def _is_played_by_non_human(mention: Mention) -> bool:
     """True of "a cat astronaut", but not of "a cat groomer" or "a toy maker"."""
     role = mention.job
-    if any(term.lemma in words("people:creatures") for term in mention.phrase.terms):
+    if role in ("demon", "devil") or any(term.lemma in words("people:creatures") for term in mention.phrase.terms):
         return True
     if role in words("people:handlers"):
         return any(term.key in ("anthro", "anthropomorphic", "lego", "robotic") for term in mention.phrase.terms)

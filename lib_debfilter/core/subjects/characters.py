@@ -10,7 +10,7 @@ from .terms import Term
 from .tokens import Gap
 from .vocabulary import Kind
 
-_LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"))
+_LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"), ("looking", "as"))
 _LONGEST_NAME = 4
 _NEAR_IN_TAGS = 4  # tags after the person; further on, a lone unknown word is mostly a style or an embedding
 
@@ -53,12 +53,7 @@ def _name_in_title(mention: Mention) -> list[Term]:
         return []
     is_surname = mention.head.capitalised and mention.job in words("names:surnames")
     strange = [term for term in terms if _is_strange(term) or (is_surname and len(term.key) == 1)]
-    is_bare = not mention.phrase.determiner
-    is_full_name = is_bare and (
-        len(strange) > 1 or mention.job in words("names:surnames") or not mention.head.entry.common
-    )
-    is_sitter = is_bare and any(term.kind is Kind.NAME or not term.key.isalpha() for term in strange)
-    return strange if mention.is_generic or is_full_name or is_sitter else []
+    return strange if mention.is_generic or not mention.phrase.determiner else []
 
 
 def _name_in_role(phrase: Phrase) -> list[Term]:
@@ -78,7 +73,7 @@ def _uncredited(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
     in_credits = False
     for phrase in phrases:
         is_credit = phrase.link[-1:] == ("by",) or any(map(_is_about_style, phrase.terms))
-        goes_on = in_credits and (phrase.previous is not None or _is_full_name(phrase))
+        goes_on = in_credits and not _is_sitter(phrase) and (phrase.previous is not None or _is_full_name(phrase))
         in_credits = is_credit or goes_on
         if not in_credits:
             yield phrase
@@ -97,22 +92,23 @@ def _names_a_character(phrase: Phrase) -> bool:
 
 
 def _has_series_in_brackets(phrase: Phrase) -> bool:
-    return len(phrase.terms) > 1 and (phrase.terms[-1].gap is Gap.BRACKET or phrase.terms[-1].has_series)
+    return phrase.terms[-1].has_series or (len(phrase.terms) > 1 and phrase.terms[-1].gap is Gap.BRACKET)
 
 
 def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
-    strange = [term for term in phrase.terms if _is_strange(term)]
-    if not strange or phrase.terms[0].key in words("foreign:grammar"):
+    terms = [term for term in phrase.terms if not term.key.isdecimal()]  # a trigger may end in its training steps
+    strange = [term for term in terms if _is_strange(term)]
+    if not strange or terms[0].key in words("foreign:grammar"):
         return []
     distance = phrase.clause - person.phrase.clause
-    if _is_the_likeness(phrase) and (distance == 0 or (distance > 0 and strange[-1].kind is Kind.NAME)):
+    is_surer = len(strange) > 1 or strange[0].kind is Kind.NAME
+    if _is_the_likeness(phrase) and (distance == 0 or is_surer or _is_anybody(person)):
         return strange
     if not opens_clause(phrase):
         return []
-    is_surer = len(strange) > 1 or strange[0].kind is Kind.NAME
-    if not (is_surer or strange[-1] is phrase.terms[-1]):
-        # "remilia scarlet" is a name, and "randoseru backpack" is not.
-        is_pair = len(phrase.terms) == 2 and phrase.noun not in words("grammar:clothes", "grammar:body parts")
+    if not is_surer and strange[-1] is not terms[-1]:
+        # "remilia scarlet" is a name, and "zentai suit" is not.
+        is_pair = len(terms) == 2 and phrase.noun not in words("grammar:clothes", "grammar:body parts")
         return strange if is_pair and distance <= 2 and (is_tags or (distance < 0 and person.is_generic)) else []
     if phrase.next_word == "from" and phrase.following and _names_a_character(phrase.following):
         return strange
@@ -123,9 +119,14 @@ def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
 
 def _is_the_likeness(name: Phrase) -> bool:
     """As in "pirate portrait of emma stone" and "people who look like Ariana Grande"."""
-    is_sitter = name.link == ("of",) and name.previous is not None and name.previous.noun in ("portrait", "face")
-    is_model = name.link[-1:] == ("resembling",) or name.link[-2:] in _LOOKS_LIKE
-    return not name.determiner and (is_sitter or is_model)
+    is_model = name.link in (("like",), ("resembling",)) or name.link[-2:] in _LOOKS_LIKE
+    return not name.determiner and (_is_sitter(name) or is_model)
+
+
+def _is_sitter(phrase: Phrase) -> bool:
+    return (
+        phrase.link == ("of",) and phrase.previous is not None and phrase.previous.noun in words("grammar:likenesses")
+    )
 
 
 def _is_anybody(person: Mention) -> bool:

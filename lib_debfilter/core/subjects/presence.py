@@ -80,7 +80,8 @@ def _is_in_a_title(mention: Mention) -> bool:
     if phrase.determiner not in ("", "the") or mention.is_count_tag:
         return False
     if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
-        return mention.head.capitalised or (phrase.link[-1] == "from" and not mention.head.entry.common)
+        is_source = not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures", "people:generic")
+        return mention.head.capitalised or (phrase.link[-1] == "from" and is_source)
     if not mention.head.capitalised or after is None or not after.terms:
         return False
     runs_into_prompt = not after.link and after.determiner in ("a", "an")
