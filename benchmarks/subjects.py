@@ -36,6 +36,13 @@ HOSTILE = (
     "9",
     "a-",
     "A. ",
+    "1girl, zrvk, ",
+    "[nurse|",
+    "zrvk nurse ",
+    "a doctor. Japanese style. ",
+    "1 ",
+    "kaka",
+    "a\\(b ",
 )
 
 

@@ -55,6 +55,9 @@ def test_a_word_needs_evidence_to_be_someone(prompt: str, expected: list[str]) -
         "photo of qwzx woman",
         "photo of (J4neD0e:0.9), a woman as a pilot",
         "photo of 4nn4b3l1:0.8 as a pilot",
+        "1girl, solo, smile, beach, sky, cloud, day, hat, LinaVossXL",
+        "1girl, solo, smile, beach, sky, cloud, day, hat, vorquel-4100",
+        "a man who resembles spongebob",
         "kenji morimoto as a chef",
         "pirate portrait of emma stone",
         "the president of France",
@@ -86,9 +89,16 @@ def test_open_people_are_found(prompt: str) -> None:
 
 
 @pytest.mark.parametrize(
-    "prompt", ["a doctor, Japanese, smiling", "a doctor. Japanese, 40 years old", "a doctor of color"]
+    "prompt",
+    [
+        "a doctor, Japanese, smiling",
+        "a doctor. Japanese, 40 years old",
+        "a doctor of color",
+        "1boy, dark skin tone",
+        "korea woman",
+    ],
 )
-def test_a_nationality_outside_a_style_is_the_persons(prompt: str) -> None:
+def test_ways_to_state_skin_tone(prompt: str) -> None:
     assert "skin-tone" in find_subjects(prompt)[0].stated
 
 

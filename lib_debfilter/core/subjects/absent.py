@@ -72,7 +72,8 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
 
 def _goes_on_listing(last: Mention, mention: Mention) -> bool:
     is_next = mention.phrase.previous is last.phrase and mention.phrase.link == ("and",)
-    return is_next or (mention.head.guessed_name and mention.phrase.clause - last.phrase.clause <= _LONGEST_CREDITS)
+    is_name = mention.head.guessed_name or (mention.is_tag and mention.job in words("names:surnames"))
+    return is_next or (is_name and mention.phrase.clause - last.phrase.clause <= _LONGEST_CREDITS)
 
 
 def _is_no_person(mention: Mention, prompt_words: Collection[str]) -> bool:

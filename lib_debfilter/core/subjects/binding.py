@@ -35,6 +35,7 @@ def _is_about_a_person(phrase: Phrase, term: Term, cue: Cue, own_attributes: Col
         is_about_it = (
             term is phrase.terms[-1] or is_aspect or not phrase.head or cue.meaning.attribute in own_attributes
         )
+        is_about_it |= phrase.noun in ("color", "colour", "tone", "texture")  # "dark skin tone"
         # "Without glasses" settles the glasses, but "without a beard" leaves the gender open.
         return is_about_it and (not phrase.is_negated or cue.meaning.attribute in own_attributes)
     if cue.meaning.form is Form.ADJACENT:

@@ -1,5 +1,6 @@
 """Leave alone whoever may be a particular character: no list has every name, so an unknown word is taken for one."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from .lexicon import words
@@ -11,6 +12,8 @@ from .tokens import Gap
 from .vocabulary import Kind
 
 _LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"), ("looking", "as"))
+_OF_THINGS = (("in",), ("on",), ("at",), ("wearing",), ("holding",))
+_VERSION = re.compile(r"v?\d+|ti")  # what follows a trigger: its version, or its training steps
 _LONGEST_NAME = 4
 _NEAR_IN_TAGS = 4  # tags after the person; further on, a lone unknown word is mostly a style or an embedding
 
@@ -53,7 +56,8 @@ def _name_in_title(mention: Mention) -> list[Term]:
         return []
     is_surname = mention.head.capitalised and mention.job in words("names:surnames")
     strange = [term for term in terms if _is_strange(term) or (is_surname and len(term.key) == 1)]
-    return strange if mention.is_generic or not mention.phrase.determiner else []
+    is_trigger = any(term.coined for term in strange)
+    return strange if is_trigger or mention.is_generic or not mention.phrase.determiner else []
 
 
 def _name_in_role(phrase: Phrase) -> list[Term]:
@@ -96,30 +100,40 @@ def _has_series_in_brackets(phrase: Phrase) -> bool:
 
 
 def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
-    terms = [term for term in phrase.terms if not term.key.isdecimal()]  # a trigger may end in its training steps
+    """The words of a phrase that may name the person."""
+    terms = [term for term in phrase.terms if not _VERSION.fullmatch(term.key)]
     strange = [term for term in terms if _is_strange(term)]
     if not strange or terms[0].key in words("foreign:grammar"):
         return []
     distance = phrase.clause - person.phrase.clause
-    is_surer = len(strange) > 1 or strange[0].kind is Kind.NAME
-    if _is_the_likeness(phrase) and (distance == 0 or is_surer or _is_anybody(person)):
+    is_name = len(strange) > 1 or strange[0].kind is Kind.NAME
+    is_trigger = strange[0].coined or not strange[0].key.isalpha() or terms[-1] is not phrase.terms[-1]
+    is_thing = phrase.noun in words("grammar:clothes", "grammar:body parts") or phrase.link[-1:] in _OF_THINGS
+    if _is_the_likeness(phrase) and (distance == 0 or is_name or _is_anybody(person)):
         return strange
-    if not opens_clause(phrase):
-        return []
-    if not is_surer and strange[-1] is not terms[-1]:
-        # "remilia scarlet" is a name, and "zentai suit" is not.
-        is_pair = len(terms) == 2 and phrase.noun not in words("grammar:clothes", "grammar:body parts")
-        return strange if is_pair and distance <= 2 and (is_tags or (distance < 0 and person.is_generic)) else []
     if phrase.next_word == "from" and phrase.following and _names_a_character(phrase.following):
         return strange
-    if is_tags:
-        return strange if is_surer or distance <= _NEAR_IN_TAGS or looks_japanese(strange[-1].key) else []
-    return strange if _is_beside(person, phrase, distance) else []
+    if is_thing:
+        return []
+    if is_trigger and (is_tags or (_is_anybody(person) and distance <= _NEAR_IN_TAGS)):
+        return strange
+    if is_tags and (is_name or looks_japanese(strange[0].key)):
+        return strange
+    if not opens_clause(phrase) and not (phrase.previous is person.phrase and not phrase.lead):
+        return []
+    if not is_name and strange[-1] is not terms[-1]:
+        # The unknown word only describes a known one, as in "remilia scarlet".
+        is_near = distance <= 2 if is_tags else distance < 0 and person.is_generic
+        return strange if is_near and len(terms) <= 3 else []
+    is_near = distance <= _NEAR_IN_TAGS if is_tags else _is_beside(person, phrase, distance)
+    return strange if is_near else []
 
 
 def _is_the_likeness(name: Phrase) -> bool:
     """As in "pirate portrait of emma stone" and "people who look like Ariana Grande"."""
-    is_model = name.link in (("like",), ("resembling",)) or name.link[-2:] in _LOOKS_LIKE
+    is_model = (
+        name.link == ("like",) or name.link[-1:] in (("resembling",), ("resembles",)) or name.link[-2:] in _LOOKS_LIKE
+    )
     return not name.determiner and (_is_sitter(name) or is_model)
 
 
@@ -140,6 +154,8 @@ def _is_beside(person: Mention, name: Phrase, distance: int) -> bool:
     if distance > 0:
         is_apposition = distance == 1 and not (name.determiner or name.following or own.following)
         return is_apposition and (person.is_generic or _is_full_name(name)) and name.terms[0].key.isascii()
+    if name.previous is own and not name.lead:
+        return _is_full_name(name)
     if distance == 0 and (name.terms[0].start > person.start or own.link):
         return name.terms[0].start < person.start and own.link[-1] in ("as", "is")
     return _is_anybody(person) or (person.is_tag and not (distance and name.following))

@@ -153,7 +153,7 @@ def _skin_described(tokens: Sequence[Token]) -> Iterator[tuple[Meaning, int, int
             is_before = (
                 before[0] in shades and before[2] == token.word and before[1] in words("wordnet/grammar:adjectives")
             )
-            if is_before or (after[1] in ("is", "tone", "color", "colour") and after[2] in shades):
+            if is_before or (after[1] in ("is", "like", "tone", "color", "colour") and after[2] in shades):
                 yield Meaning(SKIN_TONE, Form.FEATURE), index - 2 * is_before, index + 2 * (not is_before)
 
 

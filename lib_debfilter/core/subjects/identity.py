@@ -119,6 +119,9 @@ def _join_by_grammar(
         if mention.is_alternative or not phrase.determiner or (neighbour.is_name and phrase.determiner == "the"):
             identities.merge(neighbour, mention)
             return True
+    after = phrase.following
+    if any(_turns_into_animal(*pair) for pair in ((previous, phrase), (after, after))):
+        mention.person.skipped = NOT_HUMAN
     if previous and previous.head and could_be_name(previous.head) and not phrase.link and phrase.determiner == "the":
         mention.person.skipped = NAMED
     if not _gives_a_role(phrase):
@@ -132,6 +135,11 @@ def _join_by_grammar(
     elif previous and previous.head and previous.noun not in words("grammar:occupation nouns", "grammar:pictures"):
         mention.person.skipped = UNSURE
     return True
+
+
+def _turns_into_animal(other: Phrase | None, later: Phrase | None) -> bool:
+    """As in "[man:deer:0.5]"."""
+    return other is not None and later is not None and later.gap is Gap.OPTION and is_not_human(other.noun)
 
 
 def _join_by_apposition(

@@ -217,6 +217,8 @@ def _read_description(prompt: str, mention: Mention) -> None:
         for cue in term.cues:
             if not is_rank and (is_adjacent or cue.meaning.form is not Form.ADJACENT):
                 person.take(cue)
+        if term.key in words("cues:countries") and following is not None and following.kind is Kind.PERSON:
+            person.state(SKIN_TONE, f'stated by "{prompt[term.start : term.end]}"', span=(term.start, term.end))
         is_client = following is not None and is_child(term.lemma) and mention.head.lemma in words("people:handlers")
         if term.entry.kind is Kind.PERSON and not is_in_compound and not is_client:
             state_by_noun(person, term, prompt[term.start : term.end], is_head=following is None)

@@ -130,6 +130,8 @@ def _continues_adjectives(phrase: Phrase, term: Term) -> bool:
     """The comma in "a young, tired doctor"."""
     is_introduced = phrase.determiner in ("a", "an", "the") or phrase.link[-1:] == ("of",)
     is_open = is_introduced and bool(phrase.terms) and not phrase.has_nominal
+    if is_open and phrase.terms[-1].key in ("era", "times", "century"):
+        return False
     return term.gap is Gap.COMMA and is_open and phrase.terms[-1].kind is Kind.ADJECTIVE and term.kind in CONTENT
 
 

@@ -23,6 +23,8 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
         is_topic = clause <= topics.get(mention.phrase.section, clause)
         if _is_in_a_title(mention):
             mention.ignored = TITLE
+        elif mention.head.entry.guessed:
+            mention.ignored = None if _is_pointed_out(mention) else UNSURE
         elif not _is_introduced(mention) and not _can_stand_alone(mention, is_topic or is_in_a_list):
             mention.ignored = UNSURE
 
@@ -63,11 +65,17 @@ def _is_introduced(mention: Mention) -> bool:
     return after.lead[0].kind in (Kind.VERB, Kind.PRONOUN) or after.lead[0].key in ("in", "with", "at")
 
 
+def _is_pointed_out(mention: Mention) -> bool:
+    """The stronger evidence that a word needs when only its ending suggests a person."""
+    phrase = mention.phrase
+    is_described = any(term.cues for term in phrase.terms)
+    acts = phrase.next_word in words("grammar:human signs", "grammar:human actions")
+    return not mention.head.coined and (bool(phrase.determiner) or is_described or acts)
+
+
 def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
     lemma, phrase = mention.head.lemma, mention.phrase
     if phrase.link[-1:] in (("in",), ("wearing",)) and not mention.head.entry.plural:
-        return False
-    if mention.head.entry.guessed:
         return False
     if lemma in words("people:credited roles", "people:topics"):
         return is_topic

@@ -11,7 +11,7 @@ from .vocabulary import Kind, look_up
 _DERIVED = re.compile(
     r".{3,}(?:style|core|punk|wave|esque|ism|istic|tion|ness|ment|ity|ally|ing|ized|ful|less|ous|ical|onic|ive|ely|ite)s?"
 )
-_MODEL_NUMBER = re.compile(r"(?:[a-z]|sd|xt|ue|ps|ww|gta|iso|rtx)\d+[a-z]?\d*|\d[\d.]*[a-z]*\d*")
+_MODEL_NUMBER = re.compile(r"(?:[a-z]|sd|xt|ue|ps|ww|gta|iso|rtx)\d+[a-z]?\d*|\d[\d.]*[a-z]{0,8}\d*")
 _ROMAJI = re.compile(r"(?:(?:n?(?:[bdfghjkmprstwz]y?|sh|ch|ts|kk|ss|tt)|n{0,2}y?)[aeiou]){2,}n?")
 _SHORTEST_PART = 4
 _SHORTEST_TYPO = 4
@@ -25,7 +25,7 @@ def is_familiar(word: str) -> bool:
         return True
     if word in words("names:given names", "names:famous"):
         return False
-    if (stem := word.rstrip(digits)) != word and len(stem) >= _SHORTEST_PART and stem in _dictionary():
+    if word.rstrip(digits) in _prompt_words():
         return True
     is_derived = bool(_DERIVED.fullmatch(word)) or any(part in word for part in words("jargon:parts of triggers"))
     return is_derived or (word.isalpha() and (_is_compound(word) or _is_typo(word)))
@@ -33,7 +33,7 @@ def is_familiar(word: str) -> bool:
 
 def looks_japanese(word: str) -> bool:
     """Most characters that tags name have such names."""
-    return len(word) <= _LONGEST_WORD and bool(_ROMAJI.fullmatch(word))
+    return _SHORTEST_PART <= len(word) <= _LONGEST_WORD and bool(_ROMAJI.fullmatch(word))
 
 
 def _is_word(word: str) -> bool:

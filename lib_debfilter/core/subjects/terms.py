@@ -27,6 +27,7 @@ class Term:
     cues: list[Cue] = field(default_factory=list)
     in_adjective_cue: bool = False
     guessed_name: bool = False
+    coined: bool = False
     has_series: bool = False  # as a booru tag: name \(series\)
 
     @property
@@ -52,7 +53,7 @@ def read_terms(tokens: Sequence[Token], cues: Sequence[Cue], included: OwnWords)
         key, last, entry = _longest_entry(tokens, index, included)
         first = tokens[index]
         term = Term(key, entry, entry.kind, first.start, tokens[last].end, first.gap, first.capitalised, False)
-        term.possessive = tokens[last].possessive
+        term.possessive, term.coined = tokens[last].possessive, first.coined
         term_of_token += [term] * (last + 1 - index)
         if not first.qualifier or (_describes(entry) and not term.possessive):
             terms.append(term)

@@ -29,6 +29,7 @@ class Token:
     gap: Gap
     capitalised: bool = False
     possessive: bool = False
+    coined: bool = False  # written as no English word is: AsukaMS, m4ry
     qualifier: bool = False  # inside the escaped brackets of a booru tag: name \(series\)
 
 
@@ -43,6 +44,7 @@ _PIECE = re.compile(
         | :\d\.\d{{1,3}}(?=[ ]))
     | (?P<section>\b(?:BREAK|AND(?:_[A-Z]{{1,8}})?|ADD(?:COL|ROW|BASE|COMM))\b)
     | (?P<word>\d{{1,6}}\.\d{{1,6}}{_LETTER}* | [yY][./][oO]\b\.? | \d\+(?:girls|boys|others)
+        | (?<![0-9A-Za-z])1(?=(?:japanese|chinese|korean|asian|black|white|old|young|mature|cute|beautiful)\b)
         | \d(?:[ ]\d\b){{1,3}}(?:[ ](?:s|th)\b)? | [dD][ ]?&[ ]?[dD]\b
         | {_LETTER}+(?:['\u2019](?![sS]\b){_LETTER}+)?)
       (?P<possessive>['\u2019][sS]\b | (?<=[sS])['\u2019](?=[ ]))?
@@ -52,6 +54,7 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _SPACED_HYPHEN = re.compile(r" - ([a-z]{1,20})")
+_COINED = re.compile(r"[a-z]{2}[A-Z]|[A-Za-z]\d+[A-Za-z]+\d|[a-z]{2}\d+[a-z]")
 _ABBREVIATIONS = frozenset({"dr", "mr", "mrs", "ms", "prof", "st", "sgt", "capt", "lt", "vs", "approx"})
 _CONTRACTED = frozenset({"he", "she", "it", "who", "that", "there"})
 _MARKS = {
@@ -97,7 +100,8 @@ def _word_tokens(piece: re.Match[str], gap: Gap, in_qualifier: bool) -> list[Tok
     word = text.lower().replace("\u2019", "'").replace(" ", "").replace("&", "n")  # "2 5" and "D & D"
     if word.startswith(("y.", "y/")):
         word = "yo"
-    token = Token(word, start, end, gap, text[0].isupper(), bool(piece["possessive"]), in_qualifier)
+    token = Token(word, start, end, gap, text[0].isupper(), bool(piece["possessive"]))
+    token.coined, token.qualifier = bool(_COINED.search(text)), in_qualifier
     if token.possessive and word in _CONTRACTED:
         token.possessive = False
         return [token, Token("is", end, piece.end(), Gap.SPACE)]

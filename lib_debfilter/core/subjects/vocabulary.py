@@ -13,7 +13,7 @@ _FEMALE_ENDINGS = ("woman", "girl", "maid", "lady", "wife", "mother", "daughter"
 _MALE_ENDINGS = ("man", "boy", "father", "brother", "husband", "lord")
 _ADJECTIVE_ENDINGS = ("core", "punk", "istic", "esque", "ful", "ous", "ish", "less", "ally", "ingly", "edly", "fully")
 _SURE_ENDINGS = ("ologist", "iatrist", "ometrist", "ographer", "therapist", "mancer", "monger", "smith", "keeper")
-_DISGUISED = re.compile(r"[a-z]\d[a-z]{1,9}\d")  # triggers such as "4nn4b3l" write letters as digits
+_DISGUISED = re.compile(r"[a-z]\d[a-z]{1,9}\d|[a-z]{9}")  # triggers such as "4nn4b3l" write letters as digits
 _SHORTEST_STEM = 3
 _LONGEST_WORD = 24
 
