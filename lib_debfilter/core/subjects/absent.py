@@ -144,7 +144,7 @@ def _is_played_by_non_human(mention: Mention) -> bool:
         is_spoken_for = following.key in words("grammar:workplaces", "grammar:coloured parts")
         if term.kind is Kind.PERSON or is_spoken_for or not is_not_human(term.lemma):
             continue
-        has_only_the_ears = mention.is_generic or role in ("girl", "boy")
+        has_only_the_ears = mention.is_generic or role in ("girl", "boy", "goddess")
         return not has_only_the_ears if is_animal(term.lemma) else role not in words("grammar:makers")
     return False
 
@@ -155,6 +155,8 @@ def _is_given_a_name(mention: Mention) -> bool:
     after = mention.phrase.following
     if mention.head.lemma in words("people:offices") and mention.phrase.determiner == "the":
         return mention.phrase.next_word == "of" and after is not None and _is_a_country(after)
+    if mention.head.key == "pope" and mention.phrase.determiner != "a":
+        return True
     if mention.head.key == "god" and not mention.phrase.determiner and len(mention.phrase.terms) == 1:
         return True
     if after is None:

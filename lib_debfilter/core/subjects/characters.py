@@ -12,7 +12,6 @@ from .tokens import Gap
 from .vocabulary import Kind
 
 _LOOKS_LIKE = (("look", "like"), ("looks", "like"), ("looking", "like"), ("looking", "as"))
-_OF_THINGS = (("in",), ("on",), ("at",), ("wearing",), ("holding",))
 _VERSION = re.compile(r"v?\d+|ti")  # what follows a trigger: its version, or its training steps
 _LONGEST_NAME = 4
 _NEAR_IN_TAGS = 4  # tags after the person; further on, a lone unknown word is mostly a style or an embedding
@@ -27,7 +26,7 @@ def mark_characters(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[M
             mention.person.skip(_may_be_a_name(prompt, name))
     first = people[0]
     own_phrases = {mention.phrase for mention in people}
-    for phrase in _uncredited(phrases):
+    for phrase in _uncredited(phrases, is_tags):
         if _names_a_character(phrase) and (is_tags or _has_series_in_brackets(phrase)):
             reason = NAMED
         elif phrase not in own_phrases and (name := _name_of(first, phrase, is_tags)):
@@ -72,14 +71,15 @@ def _is_about_style(term: Term) -> bool:
     return term.key in words("jargon:credits") or term.kind is Kind.ARTIST
 
 
-def _uncredited(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
+def _uncredited(phrases: Sequence[Phrase], is_tags: bool) -> Iterator[Phrase]:
     """All but "by somebody", "somebody style" and the names listed after those."""
     in_credits = False
     for phrase in phrases:
         is_credit = phrase.link[-1:] == ("by",) or any(map(_is_about_style, phrase.terms))
         goes_on = in_credits and not _is_sitter(phrase) and (phrase.previous is not None or _is_full_name(phrase))
-        in_credits = is_credit or goes_on
-        if not in_credits:
+        # Tags name a style and then the character, so there only "by" starts a list.
+        in_credits = goes_on or (is_credit and (not is_tags or "by" in phrase.link))
+        if not (is_credit or goes_on):
             yield phrase
 
 
@@ -108,7 +108,7 @@ def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
     distance = phrase.clause - person.phrase.clause
     is_name = len(strange) > 1 or strange[0].kind is Kind.NAME
     is_trigger = strange[0].coined or not strange[0].key.isalpha() or terms[-1] is not phrase.terms[-1]
-    is_thing = phrase.noun in words("grammar:clothes", "grammar:body parts") or phrase.link[-1:] in _OF_THINGS
+    is_thing = phrase.noun in words("grammar:clothes", "grammar:body parts") or _is_a_place_or_prop(phrase)
     if _is_the_likeness(phrase) and (distance == 0 or is_name or _is_anybody(person)):
         return strange
     if phrase.next_word == "from" and phrase.following and _names_a_character(phrase.following):
@@ -127,6 +127,12 @@ def _name_of(person: Mention, phrase: Phrase, is_tags: bool) -> list[Term]:
         return strange if is_near and len(terms) <= 3 else []
     is_near = distance <= _NEAR_IN_TAGS if is_tags else _is_beside(person, phrase, distance)
     return strange if is_near else []
+
+
+def _is_a_place_or_prop(phrase: Phrase) -> bool:
+    if phrase.link == ("of",):
+        return phrase.previous is not None and not opens_clause(phrase)
+    return phrase.link[-1:] in (("in",), ("on",), ("at",), ("near",), ("wearing",), ("holding",))
 
 
 def _is_the_likeness(name: Phrase) -> bool:
@@ -152,6 +158,8 @@ def _is_beside(person: Mention, name: Phrase, distance: int) -> bool:
     """Whether a name in a sentence is where the person's own would be. Names further on are artists."""
     own = person.phrase
     if distance > 0:
+        if person.is_generic and distance <= 2 and len(name.terms) == 1 and not (name.lead or name.following):
+            return True
         is_apposition = distance == 1 and not (name.determiner or name.following or own.following)
         return is_apposition and (person.is_generic or _is_full_name(name)) and name.terms[0].key.isascii()
     if name.previous is own and not name.lead:
