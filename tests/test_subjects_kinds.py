@@ -36,6 +36,9 @@ def changed(prompt: str) -> list[str]:
         ("a doctor . Anime, superhero, pirates", ["doctor"]),
         ("The Wizard of Oz a doctor", ["doctor"]),
         ("a plush of a pilot", []),
+        ("a professional painting of a lake", []),
+        ("beautiful tall female with a hat", ["female"]),
+        ("a waiter standing nearby, darth vader sitting at a table", ["waiter"]),
         ("doctor, nurse, pilot", ["doctor", "nurse", "pilot"]),
     ],
 )

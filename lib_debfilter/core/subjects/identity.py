@@ -200,7 +200,8 @@ def _name_fits(earlier: Mention, later: Mention) -> bool:
     name, other = (earlier, later) if earlier.is_name else (later, earlier)
     distance = later.phrase.clause - earlier.phrase.clause
     is_weak = name.head.kind is Kind.ARTIST or (name.head.guessed_name and " " not in name.head.key)
-    if other.head.entry.plural or (name is later and is_weak):
+    is_someone_else = name is later and _acts(name.phrase) and _acts(other.phrase)
+    if other.head.entry.plural or is_someone_else or (name is later and is_weak):
         return False
     if name is later and name.head.guessed_name and not other.is_count_tag:
         return distance <= 2  # further on it is an artist's

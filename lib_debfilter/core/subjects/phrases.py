@@ -113,7 +113,7 @@ def _settle_head(phrase: Phrase) -> None:
     head = phrase.head
     if head is None:
         return
-    is_described = any(term.in_adjective_cue for term in phrase.terms[:-1])
+    is_described = any(term.in_adjective_cue or term.key in words("grammar:of people") for term in phrase.terms[:-1])
     if _is_adjective_person(head) and not (phrase.determiner or is_described or phrase.link[-1:] == ("of",)):
         head.kind = Kind.ADJECTIVE
     elif head.kind in (Kind.NOUN, Kind.PERSON) and _is_somebodys_job(phrase):
@@ -188,7 +188,8 @@ def _is_participle_verb(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bo
     if last and _is_being(last):
         if term.key in words("grammar:belongings"):
             return bool(ahead) and ahead[0].kind is not Kind.PREPOSITION and term.key != "clothing"
-        is_noun = not ahead and term.key in words("wordnet/grammar:nouns")  # "a female coupling"
+        # "a female coupling", "a professional painting of"
+        is_noun = term.key in words("grammar:pictures") or (not ahead and term.key in words("wordnet/grammar:nouns"))
         return not (_is_adjective_person(last) and (is_noun or _person_follows(ahead)))
     is_past = term.entry.inflection is Inflection.PAST
     if last and last.kind is Kind.NOUN:
