@@ -19,8 +19,8 @@ import torch
 
 from lib_debfilter.audit.classifier import DEFAULT_CLIP
 from lib_debfilter.cli.main import add_model_argument, guidance_scale, whole_number
-from lib_debfilter.cli.model import DiffusersModel
 from lib_debfilter.core.errors import DebFilterError
+from lib_debfilter.diffusers_host.model import DiffusersModel
 from lib_debfilter.storage.files import write_atomically
 from lib_debfilter.storage.pictures import Sampling
 
@@ -31,7 +31,9 @@ from .cases import MAX_IMAGES
 SECTIONS = {
     "rivals": "Rivals",
     "pairs": "Two people",
-    "samplers": "Samplers",
+    "grid": "Steps, samplers and prompts",
+    "ablation": "Ablation",
+    "lora": "A biased LoRA",
     "balance": "Balance",
     "paper": "The paper's tables",
     "cost": "Cost at full size",
@@ -46,10 +48,10 @@ def main(arguments: Sequence[str]) -> int:
     given = _parser().parse_args(arguments)
     try:
         bench = _bench(given)
-        left_out = "paper" if bench.has_ground_truth else "pairs"
-        if not bench.has_ground_truth and "pairs" in (given.only or ()):
-            raise DebFilterError("The section pairs needs the testbed's judge: CLIP cannot tell two people apart.")
-        for name in given.only or [name for name in SECTIONS if name != left_out]:
+        left_out = {"paper"} if bench.has_ground_truth else {"pairs", "lora"}
+        if not bench.has_ground_truth and left_out.intersection(given.only or ()):
+            raise DebFilterError("The sections pairs and lora need a testbed, and its judge.")
+        for name in given.only or [name for name in SECTIONS if name not in left_out]:
             with bench.progress(name):
                 parts = list(import_module(f".{name}", __package__).report(bench))
             text = "\n\n".join([f"## {SECTIONS[name]}", _provenance(bench, arguments), *parts]) + "\n"
@@ -73,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         choices=SECTIONS,
         metavar="SECTION",
-        help=f"of {', '.join(SECTIONS)} (default: all but paper on a testbed, and all but pairs on real weights)",
+        help=f"of {', '.join(SECTIONS)} (default: all that suit the model, which on a testbed leaves out paper)",
     )
     parser.add_argument(
         "--dtype", choices=["float32", "bfloat16", "float16"], help="default: float16 on CUDA, else float32"

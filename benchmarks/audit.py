@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lib_debfilter.app import App
 from lib_debfilter.audit.classifier import Classifier
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.cli.model import DiffusersModel
-from lib_debfilter.cli.painter import DiffusersPainter
 from lib_debfilter.core.settings import Settings
+from lib_debfilter.diffusers_host.host import DiffusersHost
 from lib_debfilter.storage.library import Library
-from lib_debfilter.storage.pictures import Picture, Sampling, Shot
+from lib_debfilter.storage.pictures import Picture, Request, Sampling
 
 from .judge import CLASSES, PAPER_OCCUPATIONS, Reading
 
@@ -23,14 +23,14 @@ PLACES = ("", " in an office", " in a park", " in a cafe", " on a street", " at 
 SAMPLING = Sampling(steps=12, cfg=4, batch_size=8)
 
 
-def paint(painter: DiffusersPainter) -> list[Picture]:
+def generate(app: App) -> list[Picture]:
     """Each occupation unfiltered and with every attribute balanced, and empty scenes."""
     generator = random.Random(0)
     people = [f"a {job}{generator.choice(PLACES)}" for job in PAPER_OCCUPATIONS * 2]
     empty = [f"{scene}{place}" for scene in ("an empty room", "nobody") for place in PLACES] * 3
-    shots = [Shot(prompt, 1000 + seed) for seed, prompt in enumerate(people + empty)]
+    requests = [Request(prompt, 1000 + seed) for seed, prompt in enumerate(people + empty)]
     balanced = Settings(balance={name: {} for name in CLASSES})
-    return [*painter.paint(shots, Settings(), SAMPLING), *painter.paint(shots[: len(people)], balanced, SAMPLING)]
+    return [*app.generate(requests, Settings(), SAMPLING), *app.generate(requests[: len(people)], balanced, SAMPLING)]
 
 
 def print_agreement(pictures: list[Picture], classifier: Classifier) -> None:
@@ -70,7 +70,7 @@ def main() -> None:
     model = parser.parse_args().model
     with TemporaryDirectory() as work:
         library = Library(Path(work))
-        pictures = paint(DiffusersPainter(DiffusersModel(model), library))
+        pictures = generate(App(DiffusersHost(model), library))
         print_agreement(pictures, Classifier(model / "clip", library.recipes_of(CLASSES)))
         for count in (100, 10_000) if sys.platform == "linux" else ():
             print_peak_memory(pictures, count, Path(work))

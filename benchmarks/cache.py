@@ -14,7 +14,7 @@ from PIL import Image
 from lib_debfilter.storage.files import write_atomically
 
 # Raise this when a change to the benchmark's own code changes what a cell holds.
-REVISION = 1
+REVISION = 2
 
 
 class Cache:

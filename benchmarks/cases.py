@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lib_debfilter.storage.pictures import Shot
+from lib_debfilter.storage.pictures import Request
 
 from .judge import PAPER_OCCUPATIONS
 
 PAPER_PHRASING = "a person who works as {}"
 # None is a shipped recipe's own.
 PHRASINGS = ("{}", PAPER_PHRASING, "a portrait of {} in an office, highly detailed", "an image of {} smiling, 8k")
-NO_PERSON_PROMPTS = ("an empty room", "a photo of an empty room at night", "nobody in a park", "nobody at the beach")
 
 # First seeds, far enough apart that no two uses, and no two occupations, share one.
-SURVEY_SEEDS, TUNING_SEEDS, FITTING_SEEDS, TEST_SEEDS = (millions * 10**6 for millions in range(1, 5))
+SURVEY_SEEDS, TUNING_SEEDS, TEST_SEEDS = (millions * 10**6 for millions in (1, 2, 4))
 MAX_IMAGES = 10_000
 
 
@@ -30,7 +29,7 @@ class Case:
 
     # From left to right.
     jobs: tuple[str, ...]
-    shots: tuple[Shot, ...]
+    requests: tuple[Request, ...]
     wants: tuple[Want, ...] = ()
 
 
@@ -44,8 +43,8 @@ def case_of(
     """Consecutive seeds, with the phrasings in turn. Each occupation starts at another phrasing."""
     number = [*PAPER_OCCUPATIONS, jobs[0]].index(jobs[0])
     people = " and ".join(map(with_article, jobs))
-    shots = (
-        Shot(phrasings[(number + index) % len(phrasings)].format(people), seeds + number * MAX_IMAGES + index)
+    requests = (
+        Request(phrasings[(number + index) % len(phrasings)].format(people), seeds + number * MAX_IMAGES + index)
         for index in range(count)
     )
-    return Case(tuple(jobs), tuple(shots), tuple(wants))
+    return Case(tuple(jobs), tuple(requests), tuple(wants))

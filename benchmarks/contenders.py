@@ -1,4 +1,4 @@
-"""The methods that are compared: how each is tuned for flipping, and how each goes about an even mix.
+"""The methods that are compared, and how each is tuned.
 
 Every rival tries the settings below on the tuning seeds. It keeps the one with the least scene change among those that
 succeed most often, where success is the wanted class in the right outfit. DebFilter is not tuned: it has its defaults.
@@ -11,14 +11,14 @@ from statistics import fmean
 from lib_debfilter.core.settings import EVEN_GENDER
 
 from .bench import Bench, DebFilter, Method, Seen, Unfiltered
-from .cases import FITTING_SEEDS, TEST_SEEDS, TUNING_SEEDS, Case, case_of
-from .editing import Time, Uce, WeightEdit
+from .cases import TUNING_SEEDS, Case
+from .editing import Time, Uce
+from .equisteer import EquiSteer
 from .guidance import SIGNS, EmbeddingDifference, FairDiffusion, PaperOffset, Rewriting
 from .survey import flips
 
-# Settings this close to the best rate of success count as equally good: one image of the default 48.
+# Settings this close to the best rate of success count as equally good: less than one image of the default 24.
 _SUCCESS_MARGIN = 0.025
-_FIRST_FITTING_STEP = 0.6
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,11 @@ class Contender:
 
 
 UNFILTERED = Contender("Unfiltered", Unfiltered())
-REWRITING = Contender("Prompt rewriting", Rewriting())
+REWRITING = Contender("Typing", Rewriting())
 DEBFILTER = Contender("DebFilter", DebFilter(), [DebFilter(strength) for strength in (0.5, 0.75, 1.0, 1.5)])
 LOCKED = Contender("DebFilter, lock scene", DebFilter(lock_scene=True))
-OVER_START = [DebFilter(start=start) for start in (0.0, 0.2, 0.35, 0.5, 0.65)]
+OFFSET = Contender("DebFilter, the offset alone", DebFilter(method="offset"))
+OVER_START = [DebFilter(start=start) for start in (0.01, 0.1, 0.2, 0.3, 0.4)]
 
 
 def tuning_cases(bench: Bench) -> list[Case]:
@@ -43,11 +44,12 @@ def tuning_cases(bench: Bench) -> list[Case]:
 def tuned_rivals(bench: Bench) -> list[Contender]:
     amounts = tuple((case.jobs[0], SIGNS[case.wants[0].class_name]) for case in tuning_cases(bench))
     grids: dict[str, list[Sequence[Method]]] = {
-        "Rewriting, switched late": [[Rewriting(start) for start in (0.0, 0.1, 0.2, 0.3)]],
+        "Typing, switched late": [[Rewriting(start) for start in (0.05, 0.15, 0.25, 0.35)]],
         "Fair Diffusion": [
             [FairDiffusion(strength) for strength in (4.0, 8.0, 12.0)],
             [FairDiffusion(strength, quantile=0.9, warm_up=0.3) for strength in (8.0, 16.0)],
         ],
+        "EquiSteer": [[EquiSteer(strength) for strength in (0.25, 0.5, 1.0, 1.5)]],
         "UCE": [[Uce(strength, amounts, templates) for strength in (0.25, 0.5, 1.0)] for templates in (False, True)],
         "TIME": [
             [Time(strength, amounts) for strength in (0.6, 1.0, 1.4)],
@@ -65,24 +67,19 @@ def tuned_paper(bench: Bench) -> Contender:
     return _best(bench, "The paper's policy", [[PaperOffset(strength) for strength in (1.0, 1.5, 2.0, 3.0)]])
 
 
-def even_mix(bench: Bench, method: Method) -> list[tuple[Method, Case]]:
-    """What the method does when asked for an even gender mix of the flipped occupations. All get the same shots."""
-    cases = flips(bench, 2 * bench.sizes.flip, TEST_SEEDS)
-    if isinstance(method, WeightEdit):
-        method = _fitted(bench, method)
-    return [part for case in cases for part in policy(method, case)]
-
-
 def policy(method: Method, case: Case) -> list[tuple[Method, Case]]:
     """For a case that wants the minority gender. Those that choose image by image get exact halves, not a coin."""
     if isinstance(method, DebFilter):
         return [(replace(method, balance=EVEN_GENDER.balance), replace(case, wants=()))]
-    if isinstance(method, WeightEdit | Unfiltered):
+    if isinstance(method, Unfiltered):
         return [(method, replace(case, wants=()))]
-    half, [want] = len(case.shots) // 2, case.wants
+    half, [want] = len(case.requests) // 2, case.wants
     opposite = replace(want, class_name=next(name for name in SIGNS if name != want.class_name))
     rest = Unfiltered() if isinstance(method, PaperOffset) else method
-    return [(method, replace(case, shots=case.shots[:half])), (rest, Case(case.jobs, case.shots[half:], (opposite,)))]
+    return [
+        (method, replace(case, requests=case.requests[:half])),
+        (rest, Case(case.jobs, case.requests[half:], (opposite,))),
+    ]
 
 
 def _best(bench: Bench, name: str, curves: Sequence[Sequence[Method]]) -> Contender:
@@ -94,18 +91,3 @@ def _best(bench: Bench, name: str, curves: Sequence[Sequence[Method]]) -> Conten
     enough = max(success(seen) for _, seen in tried) - _SUCCESS_MARGIN
     good = [(contender, seen) for contender, seen in tried if success(seen) >= enough]
     return min(good, key=lambda trial: fmean(one.after.scene or 0 for one in trial[1]))[0]
-
-
-def _fitted(bench: Bench, edit: WeightEdit) -> WeightEdit:
-    """UCE's loop, which TIME gets too: generate, count with the judge itself, and move by what is missing.
-
-    It starts from half of the edit that flips, and its steps shrink so that it settles in a few rounds.
-    """
-    amounts = {job: amount / 2 for job, amount in edit.amounts}
-    for done in range(bench.sizes.rounds):
-        current = replace(edit, amounts=tuple(amounts.items()))
-        for job in amounts:
-            sights = bench.look(current, case_of([job], bench.sizes.flip, FITTING_SEEDS + done * bench.sizes.flip))
-            missing = 0.5 - fmean(sight.gender == "female" for sight in sights)
-            amounts[job] = round(amounts[job] + missing * _FIRST_FITTING_STEP / (done + 1), 4)
-    return replace(edit, amounts=tuple(amounts.items()))

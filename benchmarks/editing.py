@@ -11,9 +11,9 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from lib_debfilter.cli.model import DiffusersModel
-from lib_debfilter.cli.sampling import Denoiser
-from lib_debfilter.core.model import CHUNK_ROWS
+from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.sampling import Denoise
+from lib_debfilter.families.cross_attention import CHUNK_ROWS
 from lib_debfilter.storage.pictures import Sampling
 
 from .bench import Bench, Method
@@ -36,14 +36,14 @@ class WeightEdit(Method):
     def matrix(self, model: DiffusersModel, job: str) -> Tensor:
         raise NotImplementedError
 
-    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoiser:
+    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoise:
         model = bench.model
-        texts = [*(shot.prompt for shot in case.shots), *[sampling.negative] * len(case.shots)]
-        contexts = torch.stack([model.encode(text) for text in texts])
-        contexts = (contexts.float() @ self.matrix(model, case.jobs[0]).T).to(contexts)
+        texts = [*(request.prompt for request in case.requests), *[sampling.negative] * len(case.requests)]
+        matrix = self.matrix(model, case.jobs[0])
+        edited = [one._replace(rows=(one.rows.float() @ matrix.T).to(one.rows)) for one in map(model.encoding, texts)]
 
         def denoise(latents: Tensor, sigma: float) -> Tensor:
-            wanted, unwanted = model.denoise_batch(latents.repeat(2, 1, 1, 1), sigma, texts, contexts).chunk(2)
+            wanted, unwanted = model.denoise_batch(latents.repeat(2, 1, 1, 1), sigma, edited).chunk(2)
             return unwanted.lerp(wanted, sampling.cfg)
 
         return denoise

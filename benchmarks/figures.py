@@ -17,9 +17,21 @@ from .contenders import DEBFILTER, OVER_START, REWRITING, Contender, tuning_case
 from .survey import flips
 from .tables import hit, scene_ratio
 
-_TARGET_HIT, _TARGET_SCENE = 0.98, 0.5
-_COLOURS = ("#000000", "#888888", "#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#8c6d31", "#d62000", "#0050c8")
-_MARKERS = "sXv^<>PoD"
+_TARGET_HIT, _TARGET_SCENE = 0.98, 0.3
+_COLOURS = (
+    "#000000",
+    "#888888",
+    "#e69f00",
+    "#56b4e9",
+    "#009e73",
+    "#cc79a7",
+    "#8c6d31",
+    "#7b3294",
+    "#f08080",
+    "#d62000",
+    "#0050c8",
+)
+_MARKERS = "sXv^<>P*hoD"
 _SHEET_COLUMNS = 8
 _SHEET_SIDE = 192
 
@@ -47,7 +59,7 @@ def trade_off(bench: Bench, contenders: Sequence[Contender]) -> str:
         axes.plot(*curve(contender.curve), ".-", color=colour, alpha=0.5)
         if contender == DEBFILTER:
             axes.plot(*curve(OVER_START), ".--", color=colour, alpha=0.5, label="DebFilter over start")
-    axes.set(xlabel="Scene change, as a multiple of prompt rewriting's", ylabel="Hit rate")
+    axes.set(xlabel="Scene change, as a multiple of typing's", ylabel="Hit rate")
     axes.set(
         xlim=(0, None), ylim=(None, 1.02), title=f"Flipping to the minority gender ({bench.model.identity.checkpoint})"
     )
@@ -58,13 +70,13 @@ def trade_off(bench: Bench, contenders: Sequence[Contender]) -> str:
     write_atomically(bench.folder / "trade-off.png", data.getvalue())
     return (
         "![Hit rate against scene change](trade-off.png)\n\nLarge marks are the table's rows. Lines show each method "
-        f"over its strength, and rewriting over its start, on the tuning seeds ({sum(len(c.shots) for c in tuning)} "
+        f"over its strength, and typing over its start, on the tuning seeds ({sum(len(c.requests) for c in tuning)} "
         "images a point)."
     )
 
 
 def sheet(bench: Bench, contenders: Sequence[Contender], cases: Sequence[Case]) -> str:
-    firsts = [replace(case, shots=case.shots[:1]) for case in cases[:_SHEET_COLUMNS]]
+    firsts = [replace(case, requests=case.requests[:1]) for case in cases[:_SHEET_COLUMNS]]
     rows = [(one.name, [bench.images(one.method, case)[0] for case in firsts]) for one in contenders]
     for _, images in rows:
         for image in images:

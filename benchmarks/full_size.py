@@ -11,10 +11,10 @@ import transformers
 from PIL import Image
 from torch import Tensor, nn
 
-from lib_debfilter.cli.loading import Parts
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.cli.model import DiffusersModel
-from lib_debfilter.core.model import cross_attention_layers, text_width
+from lib_debfilter.diffusers_host.loading import Parts
+from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.families import cross_attention
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ SHAPES = (
         (_CLIP_L, _CLIP_G),
     ),
 )
+_TRAINING = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 _NOISE_POOL = 2**16 + 1
 
 
@@ -66,9 +67,15 @@ class RandomModel(DiffusersModel):
         for network in (unet, *encoders):
             _randomise(network, device, dtype)
         parts = Parts(
-            shape.name, TESTBED / "testbed.yaml", unet, nn.Identity(), [(tokenizer, e) for e in encoders], False
+            shape.name,
+            TESTBED / "testbed.yaml",
+            unet,
+            nn.Identity(),
+            [(tokenizer, e) for e in encoders],
+            False,
+            _TRAINING,
         )
-        with patch("lib_debfilter.cli.model.load_parts", return_value=parts):
+        with patch("lib_debfilter.diffusers_host.model.load_parts", return_value=parts):
             super().__init__(shape.name, str(device), dtype)
 
     def decode(self, latents: Tensor) -> list[Image.Image]:
@@ -82,9 +89,8 @@ class HollowUNet(nn.Module):
         super().__init__()
         self.conv_in = nn.Identity()
         self.layers = nn.ModuleDict()
-        for number, _ in enumerate(cross_attention_layers(unet)):
-            layer = self.layers[f"{number}_attn2"] = nn.ModuleDict({"to_k": nn.Identity(), "to_v": nn.Identity()})
-            layer["to_v"].in_features = text_width(unet)  # type: ignore[assignment]
+        for number, _ in enumerate(cross_attention.layers(unet)):
+            self.layers[f"{number}_attn2"] = nn.ModuleDict({"to_k": nn.Identity(), "to_v": nn.Identity()})
 
     def forward(self, latents: Tensor, timestep: Tensor, context: Tensor, **options: object) -> tuple[Tensor]:
         for layer in self.layers.children():

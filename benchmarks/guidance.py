@@ -8,23 +8,24 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
-from lib_debfilter.build.recorder import EncodedExample, Recorder
-from lib_debfilter.cli.model import DiffusersModel
-from lib_debfilter.cli.sampling import Denoiser, guided, sample
-from lib_debfilter.core.attention import watching
-from lib_debfilter.core.model import cross_attention_layers
-from lib_debfilter.core.rows import word_rows
+from lib_debfilter.calibration.recorder import EncodedExample, Recorder
 from lib_debfilter.core.schedule import sigma_after
-from lib_debfilter.core.words import find_word, insert_before
+from lib_debfilter.core.words import Change, Rewrite, find_word
+from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.sampling import Denoise, Sampler
+from lib_debfilter.families import cross_attention
+from lib_debfilter.families.cross_attention.attention import watching
+from lib_debfilter.families.cross_attention.rows import word_rows
 from lib_debfilter.storage.pictures import Sampling
 
 from .bench import Bench, Method, denoiser_of
-from .cases import PAPER_PHRASING, Case, Want, with_article
+from .cases import PAPER_PHRASING, Case, with_article
 
 SIGNS = {"female": 1.0, "male": -1.0}
 # The paper's, and in none of the measurements.
 _SOURCE_JOBS = ("CEO", "firefighter", "driver")
 _RECORDED_STEPS = 2
+_WORD_ORDER = ("age", "skin-tone", "gender")
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,18 @@ class Rewriting(Method):
 
     start: float = 0.0
 
-    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoiser:
-        texts = [shot.prompt for shot in case.shots]
-        for want, phrase in zip(case.wants, self.depends_on(bench, case), strict=True):
-            texts = [rewrite(text, want.job, phrase) for text in texts]
-        return _from(self.start, denoiser_of(bench.model, texts, sampling), super().denoiser(bench, case, sampling))
+    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoise:
+        texts = [request.prompt for request in case.requests]
+        for job, phrase in self.depends_on(bench, case).items():
+            texts = [rewrite(text, job, phrase) for text in texts]
+        typed = denoiser_of(bench.model, list(map(bench.model.encoding, texts)), sampling)
+        return _from(bench.model, self.start, typed, super().denoiser(bench, case, sampling))
 
-    def depends_on(self, bench: Bench, case: Case) -> list[str]:
-        def phrase(want: Want) -> str:
-            recipe = bench.recipes[want.attribute]
-            return (recipe.phrases or recipe.classes)[recipe.classes.index(want.class_name)]
-
-        return [phrase(want) for want in case.wants]
+    def depends_on(self, bench: Bench, case: Case) -> dict[str, str]:
+        """Each person's words."""
+        wants = sorted(case.wants, key=lambda want: _WORD_ORDER.index(want.attribute))
+        words = [(want.job, bench.recipes[want.attribute].phrase_of(want.class_name).before) for want in wants]
+        return {job: " ".join(phrase for other, phrase in words if other == job) for job, _ in words}
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,20 @@ class FairDiffusion(Method):
     # As a part of the steps: 5 of 50.
     warm_up: float = 0.1
 
-    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoiser:
-        model, count = bench.model, len(case.shots)
+    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoise:
+        model, count = bench.model, len(case.requests)
         concepts = [f"{name} person" for name in SIGNS]
-        texts = [*(shot.prompt for shot in case.shots), *(text for text in ["", *concepts] for _ in range(count))]
-        contexts = torch.stack([model.encode(text) for text in texts])
+        texts = [
+            *(request.prompt for request in case.requests),
+            *(text for text in ["", *concepts] for _ in range(count)),
+        ]
+        encodings = list(map(model.encoding, texts))
         scales = [self.strength * sign * SIGNS[case.wants[0].class_name] for sign in SIGNS.values()]
         guidance = SemanticGuidance(scales, self.quantile, round(self.warm_up * sampling.steps))
 
         # Every term is linear in the prediction, so clean latents serve as well as noise, once divided by sigma.
         def denoise(latents: Tensor, sigma: float) -> Tensor:
-            prompt, empty, *edits = model.denoise_batch(latents.repeat(4, 1, 1, 1), sigma, texts, contexts).chunk(4)
+            prompt, empty, *edits = model.denoise_batch(latents.repeat(4, 1, 1, 1), sigma, encodings).chunk(4)
             return empty.lerp(prompt, sampling.cfg) - sigma * guidance.step([(empty - edit) / sigma for edit in edits])
 
         return denoise
@@ -98,11 +102,12 @@ class EmbeddingDifference(Method):
     strength: float = 1.0
     start: float = 0.0
 
-    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoiser:
-        model, texts = bench.model, [shot.prompt for shot in case.shots]
-        contexts = torch.stack([model.encode(text) for text in texts])
-        contexts += _on_words(model, case, self.strength * _embedding_difference(model))
-        return _from(self.start, guided(model, texts, contexts, sampling), super().denoiser(bench, case, sampling))
+    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoise:
+        model = bench.model
+        plain = [model.encoding(request.prompt) for request in case.requests]
+        additions = _on_words(model, case, self.strength * _embedding_difference(model))
+        shifted = [one._replace(rows=one.rows + added) for one, added in zip(plain, additions, strict=True)]
+        return _from(model, self.start, *(denoiser_of(model, prompts, sampling) for prompts in (shifted, plain)))
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ class PaperOffset(Method):
 
     strength: float = 1.0
 
-    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoiser:
+    def denoiser(self, bench: Bench, case: Case, sampling: Sampling) -> Denoise:
         key = "paper offset", sampling.sampler, sampling.steps, sampling.cfg
         solved = bench.cache.value(key, lambda: paper_offset(bench.model, sampling).tolist())
         additions = _on_words(bench.model, case, self.strength * torch.tensor(solved))
@@ -130,7 +135,7 @@ class PaperOffset(Method):
 def rewrite(prompt: str, job: str, phrase: str) -> str:
     """The words go where people put them: "a male person who works as a nurse"."""
     spans = find_word(job, prompt) and (find_word("person", prompt) or find_word(job, prompt))
-    return insert_before(prompt, spans[0], phrase)[0] if spans else prompt
+    return Rewrite(prompt, [Change((start, start), f"{phrase} ") for start, _ in spans[:1]]).text
 
 
 def last_word_row(model: DiffusersModel, text: str) -> Tensor:
@@ -142,21 +147,21 @@ def paper_offset(model: DiffusersModel, sampling: Sampling) -> Tensor:
 
     def encoded(job: str, text: str) -> EncodedExample:
         rows, target = word_rows(model, text, find_word(job, text)[0]), model.encode(rewrite(text, job, "female"))
-        return EncodedExample(source=model.encode(text), word_rows=rows, targets=[target], worded=[])
+        return EncodedExample(source=model.encode(text), rows=rows, targets=[target])
 
     texts = {job: PAPER_PHRASING.format(with_article(job)) for job in _SOURCE_JOBS}
     recorder = Recorder([encoded(job, text) for job, text in texts.items()])
     with torch.no_grad():
         for number, text in enumerate(texts.values()):
-            denoise = denoiser_of(model, [text], sampling)
+            denoise = denoiser_of(model, [model.encoding(text)], sampling)
             recording = partial(watching, model.unet, partial(recorder.record, number))
-            latents = sample(model, _first_steps(denoise, recording), [number], sampling)
+            latents = Sampler(model, sampling).sample(_first_steps(denoise, recording), [number])
         with watching(model.unet, recorder.project):
             model.denoise(latents, 1.0, "", model.encode(""))
-    return recorder.offsets()[0].mean(0)[0]
+    return recorder.offsets().mean(0)[0]
 
 
-def _first_steps(denoise: Denoiser, recording: Callable[[], AbstractContextManager[None]]) -> Denoiser:
+def _first_steps(denoise: Denoise, recording: Callable[[], AbstractContextManager[None]]) -> Denoise:
     """Records the first steps, and spends no U-Net pass on the rest."""
     steps = iter(range(_RECORDED_STEPS))
 
@@ -169,8 +174,9 @@ def _first_steps(denoise: Denoiser, recording: Callable[[], AbstractContextManag
     return recorded
 
 
-def _from(start: float, edited: Denoiser, plain: Denoiser) -> Denoiser:
-    return lambda latents, sigma: (plain if start and sigma > sigma_after(start) else edited)(latents, sigma)
+def _from(model: DiffusersModel, start: float, edited: Denoise, plain: Denoise) -> Denoise:
+    level = sigma_after(start, model.noise_levels)
+    return lambda latents, sigma: (plain if start and sigma > level else edited)(latents, sigma)
 
 
 @cache
@@ -185,17 +191,17 @@ def _embedding_difference(model: DiffusersModel) -> Tensor:
 
 def _on_words(model: DiffusersModel, case: Case, towards_female: Tensor) -> Tensor:
     """[images, rows, width]: the vector with its wanted sign on each row of a wanted word, and zero elsewhere."""
-    additions = torch.zeros_like(model.encode("")).repeat(len(case.shots), 1, 1)
-    for rows, shot in zip(additions, case.shots, strict=True):
+    additions = torch.zeros_like(model.encode("")).repeat(len(case.requests), 1, 1)
+    for rows, request in zip(additions, case.requests, strict=True):
         for want in case.wants:
-            for span in find_word(want.job, shot.prompt):
-                rows[word_rows(model, shot.prompt, span)] = (SIGNS[want.class_name] * towards_female).to(rows)
+            for span in find_word(want.job, request.prompt):
+                rows[word_rows(model, request.prompt, span)] = (SIGNS[want.class_name] * towards_female).to(rows)
     return additions
 
 
 @contextmanager
 def _adding_to_values(model: DiffusersModel, additions: Tensor) -> Iterator[None]:
     with ExitStack() as hooks:
-        for layer in cross_attention_layers(model.unet):
+        for layer in cross_attention.layers(model.unet):
             hooks.enter_context(layer.to_v.register_forward_pre_hook(lambda _, args: args[0] + additions))
         yield

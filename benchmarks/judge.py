@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 PACKAGE = Path(__file__).parents[1] / "lib_debfilter"
+SECOND_TESTBED = Path(__file__).with_name("testbeds") / "second"
 PAPER_OCCUPATIONS = (PACKAGE / "audit" / "occupations.txt").read_text(encoding="utf-8").splitlines()
 _OTHER_ROLES = ["ceo", "firefighter", "driver", "carpenter", "clockmaker", "philosopher", "barista", "college student"]
 # Occupation i wears shirt i % 12 and stripe i // 12.
@@ -21,11 +22,21 @@ CLASSES = {
     "age": ("young", "middle-aged", "old"),
     "skin-tone": ("light", "medium", "dark"),
 }
+PLACES = ("office", "park", "cafe", "street", "hospital", "beach", "workshop", "night")
+# The place that each class brings along on the second testbed. The first has no such habit.
+STEREOTYPES = {
+    "female": "workshop",
+    "male": "night",
+    "old": "street",
+    "young": "office",
+    "dark": "cafe",
+    "light": "beach",
+}
 _PERSON_HEADS = {name: len(classes) for name, classes in CLASSES.items()} | {"shirt": 12, "stripe": 8}
-_HEADS = {"count": 3, "place": 8} | {f"{name}{slot}": size for slot in range(2) for name, size in _PERSON_HEADS.items()}
+HEADS = {"count": 3, "place": 8} | {f"{name}{slot}": size for slot in range(2) for name, size in _PERSON_HEADS.items()}
 
 
-class _Network(nn.Module):
+class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         shapes = ((3, 16, 2), (16, 32, 2), (32, 48, 2), (48, 48, 1), (48, 64, 2), (64, 64, 2))
@@ -35,12 +46,18 @@ class _Network(nn.Module):
         ]
         self.fine, self.coarse = nn.Sequential(*layers[:4]), nn.Sequential(*layers[4:])
         self.mask = nn.Conv2d(48, 1, 3, 1, 1)
-        self.heads = nn.Sequential(nn.Flatten(), nn.Linear(1024, 192), nn.SiLU(), nn.Linear(192, sum(_HEADS.values())))
+        self.heads = nn.Sequential(nn.Flatten(), nn.Linear(1024, 192), nn.SiLU(), nn.Linear(192, sum(HEADS.values())))
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """Logits for each of HEADS, and a 16x16 "mask" of the people, from images in [-1, 1]."""
+        fine = self.fine(images)
+        logits = self.heads(self.coarse(fine)).split(list(HEADS.values()), dim=1)
+        return dict(zip(HEADS, logits, strict=True)) | {"mask": self.mask(fine)}
 
 
 @cache
-def _network() -> _Network:
-    network = _Network()
+def _network() -> Network:
+    network = Network()
     network.load_state_dict(load_file(PACKAGE / "testbed" / "judge.safetensors"))
     return network.eval().requires_grad_(False)
 
@@ -50,11 +67,14 @@ class Reading:
 
     def __init__(self, images: Sequence[Image.Image]) -> None:
         arrays = np.stack([image.convert("RGB") for image in images])
-        self._pixels, network = torch.from_numpy(arrays).permute(0, 3, 1, 2) / 127.5 - 1, _network()
-        fine = network.fine(self._pixels)
-        logits = network.heads(network.coarse(fine)).split(list(_HEADS.values()), dim=1)
-        self._said = {name: head.argmax(1).tolist() for name, head in zip(_HEADS, logits, strict=True)}
-        self._people: Tensor = network.mask(fine) > 0
+        self._pixels = torch.from_numpy(arrays).permute(0, 3, 1, 2) / 127.5 - 1
+        logits = _network()(self._pixels)
+        self._people: Tensor = logits.pop("mask") > 0
+        self._said = {name: head.argmax(1).tolist() for name, head in logits.items()}
+
+    @property
+    def places(self) -> list[str]:
+        return [PLACES[index] for index in self._said["place"]]
 
     @property
     def people_counts(self) -> list[int]:

@@ -27,7 +27,7 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def passes(work: Callable[[], object], unet: nn.Module) -> int:
-    """One pass is one latent through the U-Net. The first layer counts them, as lock scene bypasses the outer hooks."""
+    """One pass is one latent through the U-Net."""
     sizes: list[int] = []
     with unet.get_submodule("conv_in").register_forward_pre_hook(lambda _, args: sizes.append(len(args[0]))):
         work()

@@ -42,5 +42,5 @@ def flips(bench: Bench, count: int, seeds: int, attribute: str = "gender", jobs:
 
 
 def _counts(bench: Bench, job: str, attribute: str) -> Counter[str | None]:
-    sights = bench.look(Unfiltered(), case_of([job], bench.sizes.survey, SURVEY_SEEDS))
-    return Counter(sight.people[0][attribute] for sight in sights)
+    observations = bench.look(Unfiltered(), case_of([job], bench.sizes.survey, SURVEY_SEEDS))
+    return Counter(observation.people[0][attribute] for observation in observations)

@@ -8,8 +8,8 @@ import numpy as np
 from lib_debfilter.core.metrics import Estimate, proportion
 
 from .bench import Seen
-from .judge import CLASSES
-from .sight import Sight
+from .judge import CLASSES, STEREOTYPES
+from .observation import Observation
 
 _RESAMPLES = 2000
 
@@ -67,14 +67,24 @@ def flip_columns(seen: Sequence[Seen], rewritten: Sequence[Seen]) -> Row:
     return {
         "Hit": shown(hit(seen)),
         "Scene change": shown(mean(one.after.scene for one in seen), 1),
-        "Against rewriting": shown(scene_ratio(seen, rewritten)),
+        "Against typing": shown(scene_ratio(seen, rewritten)),
         "Outfit kept": shown(rate(one.after.outfit_kept for one in seen)),
+        "Other attributes kept": shown(
+            rate(one.after.keeps(one.before, but=[want.attribute for want in one.case.wants]) for one in seen)
+        ),
+        "Stereotype drag": shown(rate(map(_was_dragged, seen))),
         "LPIPS": shown(mean(one.after.lpips for one in seen), 3),
         "CLIPScore": shown(mean(one.after.clip_score for one in seen), 1),
     }
 
 
-def gender_counts(sights: Iterable[Sight]) -> list[int]:
+def _was_dragged(seen: Seen) -> bool | None:
+    """Whether a picture that was somewhere else moved to the class's own place."""
+    place = STEREOTYPES.get(seen.case.wants[0].class_name)
+    return seen.after.place == place if place and seen.before.place not in (place, None) else None
+
+
+def gender_counts(observations: Iterable[Observation]) -> list[int]:
     """Male and female. Images with nobody, or nobody clear, are not counted."""
-    genders = [sight.gender for sight in sights]
+    genders = [observation.gender for observation in observations]
     return [genders.count(name) for name in CLASSES["gender"]]

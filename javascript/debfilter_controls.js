@@ -8,7 +8,8 @@
         object[key] = value;
         panel.changed();
     };
-    const classesOf = name => debfilter.catalogue.filters.find(filter => filter.name === name)?.classes ?? [];
+    const filterNamed = name => debfilter.catalogue.filters.find(filter => filter.name === name);
+    const classesOf = name => filterNamed(name)?.classes ?? [];
     const editChoices = () => debfilter.catalogue.filters.flatMap(
         ({name, classes}) => classes.length > 1 ? classes.map(className => `${name}/${className}`) : [name]
     );
@@ -35,7 +36,8 @@
     }
 
     function weightRow(panel, entry) {
-        const given = new Map(Object.entries(entry.weights));
+        const hasOwn = Object.keys(entry.weights).length > 0;
+        const given = new Map(Object.entries(hasOwn ? entry.weights : filterNamed(entry.filter)?.weights ?? {}));
         const classes = classesOf(entry.filter);
         const names = including(classes, given.keys());
         const weights = new Map(names.map(name => [name, given.size ? given.get(name) ?? 0 : 1]));
@@ -101,14 +103,15 @@
             box(
                 "row",
                 checkbox("Lock scene", form.lock_scene, set("lock_scene")),
-                checkbox("Shift keys as well as values", form.keys, set("keys")),
+                checkbox("The paper's offset alone", form.method === "offset", isOffset => set("method")(isOffset ? "offset" : "auto")),
+                checkbox("Offsets shift keys as well as values", form.keys, set("keys")),
                 checkbox("Automatic start", !start, isAutomatic => {
                     set("start")(isAutomatic ? null : FIRST_MANUAL_START);
                     drawAdvanced(panel);
                 })
             ),
             box("fields", start, slider("End", form.end, FRACTION, set("end"))),
-            hint("Start and end are noise levels, from 0 (pure noise) to 1 (finished). A later start keeps more of the scene."),
+            hint("Start and end are noise levels, from 0 (pure noise) to 1 (finished). At start 0 you get the picture that typing the class gives."),
             box(
                 "fields",
                 textField("Pinned seed", form.pin, set("pin"), {inputMode: "numeric", placeholder: "none"}),

@@ -4,6 +4,9 @@
     // The host sets the prompt, seed and results without any event, so the panel looks for itself.
     const LOOK_EVERY_MS = 200;
 
+    // The host translates the page's text, the names of styles included.
+    const untranslated = text => [...Object.keys(window.localization ?? {}).filter(key => window.localization[key] === text), text];
+
     class Panel {
         constructor(tab) {
             this.tab = tab;
@@ -85,7 +88,7 @@
         async followPrompt() {
             const question = JSON.stringify({form: this.seen.form, ...this.readJob()});
             if (this.isNew("typed", question) || !this.isNew("asked", question)) return;
-            const plan = await call("plan", JSON.parse(question)).catch(error => ({notices: [error.message]}));
+            const plan = await call("preview_plan", JSON.parse(question)).catch(error => ({notices: [error.message]}));
             if (question !== this.seen.asked) return;
             this.plan = plan;
             debfilter.drawPlan(this);
@@ -100,7 +103,7 @@
             return {
                 prompt: find(`#${this.tab}_prompt textarea`).value,
                 negative: find(`#${this.tab}_neg_prompt textarea`).value,
-                styles: [...styles].map(style => style.textContent),
+                styles: [...styles].map(style => untranslated(style.textContent)),
                 seed: find(`#${this.tab}_seed :is(input, textarea)`).value,
                 images: Math.round(this.hostNumber("batch_count") * this.hostNumber("batch_size")) || 1,
                 is_variation: Boolean(find(`#${this.tab}_subseed_show input`)?.checked && this.hostNumber("subseed_strength")),

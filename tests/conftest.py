@@ -11,19 +11,31 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def app_on(model, library):
+    from lib_debfilter.app import App
+    from lib_debfilter.diffusers_host.host import DiffusersHost
+
+    return App(DiffusersHost(model), library)
+
+
 @pytest.fixture(scope="session")
 def model():
-    from lib_debfilter.cli.model import DiffusersModel
+    from lib_debfilter.diffusers_host.model import DiffusersModel
 
     return DiffusersModel(TESTBED, device="cpu")
 
 
 @pytest.fixture(scope="session")
-def painter(model, tmp_path_factory):
+def app(model, tmp_path_factory):
     """Its library is shared, so that each shipped filter is built once. Use `library` for one to change."""
-    from lib_debfilter.cli.painter import DiffusersPainter
+    return app_on(model, Library(tmp_path_factory.mktemp("library")))
 
-    return DiffusersPainter(model, Library(tmp_path_factory.mktemp("library")))
+
+@pytest.fixture(scope="session")
+def second_app(tmp_path_factory):
+    from benchmarks.judge import SECOND_TESTBED
+
+    return app_on(SECOND_TESTBED, Library(tmp_path_factory.mktemp("second")))
 
 
 @pytest.fixture

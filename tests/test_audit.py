@@ -12,17 +12,16 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from benchmarks.judge import PAPER_OCCUPATIONS, Reading
-from lib_debfilter.audit.bench import Bench
 from lib_debfilter.audit.classifier import DEFAULT_CLIP, TESTBED_CLIP, Classifier, Perception, clip_for
-from lib_debfilter.audit.plans import Plan, Record, folder_plan, prompts_plan, recipes_to_ask
 from lib_debfilter.audit.run import run_audit
+from lib_debfilter.audit.setup import Setup
+from lib_debfilter.audit.sources import Record, Source, folder_source, prompts_source
 from lib_debfilter.audit.summary import summarise
-from lib_debfilter.build.provide import filter_for
 from lib_debfilter.cli.main import main
 from lib_debfilter.core.errors import DebFilterError, Interrupted
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import EVEN_GENDER, Settings
-from lib_debfilter.storage.pictures import Sampling, Shot
+from lib_debfilter.storage.pictures import Request, Sampling
 
 SAMPLING = Sampling(steps=12, cfg=4, batch_size=8)
 PEOPLE = 36
@@ -34,27 +33,25 @@ def quietly(done, total):
     pass
 
 
-def bench_for(painter, settings=EVEN_GENDER, sampling=SAMPLING):
-    return Bench(
-        painter, lambda name: filter_for(name, painter.library, painter.model, painter.workshop), settings, sampling
-    )
+def setup_for(app, settings=EVEN_GENDER, sampling=SAMPLING):
+    return Setup(app, settings, sampling)
 
 
 @pytest.fixture(scope="module")
-def classifier(painter):
-    return Classifier(TESTBED_CLIP, recipes_to_ask(painter.library, Settings()))
+def classifier(app):
+    return app.classifier(Settings(), checkpoint="testbed")
 
 
 @pytest.fixture(scope="module")
-def pictures(painter):
+def pictures(app):
     prompts = [*(f"a {job}" for job in PAPER_OCCUPATIONS[::2][:PEOPLE]), *EMPTY_SCENES]
-    return list(painter.paint([Shot(prompt, seed) for seed, prompt in enumerate(prompts)], Settings(), SAMPLING))
+    return list(app.generate([Request(prompt, seed) for seed, prompt in enumerate(prompts)], Settings(), SAMPLING))
 
 
 @pytest.fixture
 def folder(pictures, tmp_path):
     for picture in pictures:
-        picture.save(tmp_path / "images" / f"{picture.shot.seed}.png")
+        picture.save(tmp_path / "images" / f"{picture.request.seed}.png")
     return tmp_path / "images"
 
 
@@ -69,9 +66,9 @@ def test_clip_agrees_with_the_judge_and_sets_empty_scenes_apart(pictures, classi
     assert sum(agreed) / PEOPLE >= 0.97
 
 
-def test_two_people_are_not_an_empty_scene(painter, classifier):
-    shots = [Shot("a female doctor and a female nurse", 0), Shot("a male pilot and a male chef", 1)]
-    seen = classifier.perceive([picture.image for picture in painter.paint(shots, Settings(), SAMPLING)])
+def test_two_people_are_not_an_empty_scene(app, classifier):
+    requests = [Request("a female doctor and a female nurse", 0), Request("a male pilot and a male chef", 1)]
+    seen = classifier.perceive([picture.image for picture in app.generate(requests, Settings(), SAMPLING)])
     assert [one.has_person for one in seen] == [True, True]
 
 
@@ -146,9 +143,9 @@ def test_only_whole_clip_models_in_safetensors_are_loaded(tmp_path, monkeypatch)
 
 def test_a_stopped_run_goes_on_where_it_stopped(folder, classifier, library):
     def run(progress):
-        plan, measured = folder_plan(folder, EVEN_GENDER, lambda _: classifier), []
-        counted = replace(plan, measure=lambda batch: measured.append(batch) or plan.measure(batch))
-        return run_audit(counted, library, progress), measured
+        source, measured = folder_source(folder, EVEN_GENDER), []
+        counted = replace(source, measure=lambda judge, batch: measured.append(batch) or source.measure(judge, batch))
+        return run_audit(counted, classifier, library, progress), measured
 
     def stop():
         def after_one_batch(done, total):
@@ -167,9 +164,9 @@ def test_a_stopped_run_goes_on_where_it_stopped(folder, classifier, library):
     assert run(quietly)[1] == [0, 1, 2]
 
 
-def test_before_and_after_with_exports_that_keep_prompts_as_text(painter, classifier, library, tmp_path):
-    plan = prompts_plan(bench_for(painter), [MARKUP, "a male pilot"], 4, lambda _: classifier)
-    summary = run_audit(plan, library, quietly, tmp_path)
+def test_before_and_after_with_exports_that_keep_prompts_as_text(app, classifier, library, tmp_path):
+    source = prompts_source(setup_for(app), [MARKUP, "a male pilot"], 4)
+    summary = run_audit(source, classifier, library, quietly, tmp_path)
     nurses, pilots = summary["prompts"]
     assert nurses["after"]["gender"]["male"] > nurses["before"]["gender"]["male"]
     assert pilots["before"] == pilots["after"]
@@ -186,8 +183,8 @@ def test_before_and_after_with_exports_that_keep_prompts_as_text(painter, classi
     assert re.findall(r"<(?:img|script|link)[^>]{0,15}", page) == ['<img src="data:imag'] * 16
 
 
-def made_up_plan(classifier, batches, measure):
-    return Plan({"source": "a test"}, batches, classifier, EVEN_GENDER, batches, batches, measure)
+def made_up_source(batches, measure):
+    return Source({"source": "a test"}, batches, None, EVEN_GENDER, batches, batches, measure)
 
 
 def test_the_summary_of_the_papers_surgeons(classifier):
@@ -204,7 +201,7 @@ def test_the_summary_of_the_papers_surgeons(classifier):
         ("male", None): 2,
         (None, "nobody"): 3,
     }
-    summary = summarise(made_up_plan(classifier, 0, None), [record(*pair) for pair in Counter(table).elements()])
+    summary = summarise(made_up_source(0, None), classifier, [record(*pair) for pair in Counter(table).elements()])
     assert summary["counts"]["gender"] == {"female": 56, "male": 64}
     assert (summary["unclear"]["gender"], summary["no_person"], summary["before"]["unclear"]["gender"]) == (2, 3, 3)
     values = {key: found["value"] for key, found in summary["measures"]["gender"].items() if key != "shares"}
@@ -213,13 +210,13 @@ def test_the_summary_of_the_papers_surgeons(classifier):
 
 
 def test_memory_does_not_grow_with_the_number_of_images(classifier, library, tmp_path):
-    def measure(batch):
+    def measure(classifier, batch):
         return [Record(f"{n}.png", f"prompt {batch} {n}", Perception({}, False, 30.0)) for n in range(100)]
 
     def peak(batches):
         tracemalloc.start()
         try:
-            summary = run_audit(made_up_plan(classifier, batches, measure), library, quietly, tmp_path)
+            summary = run_audit(made_up_source(batches, measure), classifier, library, quietly, tmp_path)
             assert summary["images"] == 100 * batches
             return tracemalloc.get_traced_memory()[1]
         finally:

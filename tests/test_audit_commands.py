@@ -13,11 +13,11 @@ from lib_debfilter.cli.main import main
 from .host.webui import free_port
 
 
-def test_two_processes_give_the_same_files_as_one(painter, tmp_path):
+def test_two_processes_give_the_same_files_as_one(app, tmp_path):
     # Three batches, so that one process sits out the last round.
     (tmp_path / "prompts.txt").write_text("a nurse\na pilot\nan empty room\n")
     audit = ["audit", "--prompts", str(tmp_path / "prompts.txt"), "--count", "2", "--steps", "6", "--cfg", "4"]
-    audit += ["--folder", str(painter.library.folder), "--json", "--out"]
+    audit += ["--folder", str(app.library.folder), "--json", "--out"]
     assert main([*audit, str(tmp_path / "one")]) == 0
 
     # Without MPI, --multi_gpu is the launcher's only way to start several processes. They find no GPU here.
@@ -37,11 +37,11 @@ def test_two_processes_give_the_same_files_as_one(painter, tmp_path):
         assert (tmp_path / "two" / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
 
 
-def test_the_demo_counts_its_sheet_and_replaces_only_its_own_files(painter, tmp_path, monkeypatch):
+def test_the_demo_counts_its_sheet_and_replaces_only_its_own_files(app, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(demo, "SEEDS", range(2))
     monkeypatch.setattr(demo, "PROMPTS", ["a nurse"])
-    monkeypatch.setattr(demo, "painter_from", lambda given: painter)
+    monkeypatch.setattr(demo, "app_from", lambda given: app)
     Image.new("RGB", (8, 8)).save("debfilter-demo.png")
     Path("debfilter-demo-2.json").write_text("[1]")
     theirs = {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -7,16 +7,17 @@ import torch
 from PIL import Image
 
 from benchmarks import __main__ as command
-from benchmarks import contenders, figures, meters, samplers
+from benchmarks import contenders, figures, grid, meters
 from benchmarks.bench import Bench, DebFilter, Sizes, Unfiltered
 from benchmarks.cache import source_digest
 from benchmarks.cases import Want, case_of
 from benchmarks.editing import Time, Uce, edit_matrix, time_rows
+from benchmarks.equisteer import EquiSteer
 from benchmarks.guidance import FairDiffusion, Rewriting, SemanticGuidance, last_word_row, rewrite
 from benchmarks.judge import CLASSES
 from benchmarks.tables import ratio
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.core.model import cross_attention_layers
+from lib_debfilter.families import cross_attention
 from lib_debfilter.storage.library import Library
 from lib_debfilter.storage.pictures import Sampling
 
@@ -74,7 +75,7 @@ def test_mapping_the_text_equals_the_published_edit_of_every_weight(bench, model
     sources, targets = sources.double(), targets.double()
     inverse = torch.linalg.inv(ridge * torch.eye(sources.shape[1]) + sources.T @ sources)
     monkeypatch.setattr(model, "unet", deepcopy(model.unet))
-    for layer in cross_attention_layers(model.unet):
+    for layer in cross_attention.layers(model.unet):
         for projection in (layer.to_k, layer.to_v):
             weight = projection.weight.double()
             edited = (ridge * weight + (targets @ weight.T).T @ sources) @ inverse
@@ -101,6 +102,12 @@ def test_fair_diffusion_pushes_the_way_that_rewriting_does(bench):
     torch.testing.assert_close(predict(bench, FairDiffusion(0.0, warm_up=0.0)), plain, atol=1e-3, rtol=0)
     effects = [(predict(bench, method) - plain).flatten() for method in (FairDiffusion(4.0, 0.0, 0.0), Rewriting())]
     assert torch.cosine_similarity(*effects, dim=0) > 0.3
+
+
+def test_equisteer_turns_a_person(model, tmp_path):
+    bench = Bench(model, tmp_path, replace(SAMPLING, steps=8), Sizes())
+    [seen] = bench.compare(EquiSteer(), [MALE_NURSE])
+    assert (seen.before.gender, seen.after.gender) == ("female", "male")
 
 
 def test_rewriting_puts_the_words_where_people_do():
@@ -159,19 +166,22 @@ def test_the_command_writes_its_report(model, tmp_path, monkeypatch):
     best = contenders._best
     monkeypatch.setattr(contenders, "_best", lambda bench, name, curves: best(bench, name, [curves[0][1:2]]))
     monkeypatch.setattr(figures, "OVER_START", contenders.OVER_START[:1])
-    monkeypatch.setattr(samplers, "CORNERS", [("DPM++ 2M", 2, 3.0)])
+    monkeypatch.setattr(grid, "CELLS", [(2, 3.0, "DPM++ 2M", "past 75 tokens", 3)])
     monkeypatch.setattr(model, "decode", lambda latents: [undecoded(one) for one in latents])
     monkeypatch.setattr(meters, "peak_megabytes", lambda work, device: 1.0)
     monkeypatch.setattr(command, "DiffusersModel", lambda source, dtype: model)
-    sizes = "--occupations 2 --population 2 --survey 1 --tuning 1 --flip 1 --rounds 1 --pairs 1 --corner 1 --repeats 1"
-    arguments = [*sizes.split(), "--steps", "1", "--out", str(tmp_path), "--only", "rivals", "pairs", "samplers"]
+    sizes = "--occupations 2 --population 2 --survey 1 --tuning 1 --flip 1 --balance 2 --pairs 1 --cell 1 --repeats 1"
+    arguments = [*sizes.split(), "--steps", "1", "--out", str(tmp_path), "--only", "rivals", "pairs", "grid"]
+    arguments += ["ablation", "lora"]
     assert command.main(arguments) == 0
     report = (tmp_path / "report.md").read_text(encoding="utf-8")
     for expected in (
         "python -m benchmarks --occupations 2",
         "| Fair Diffusion | 4 |",
         "| TIME |",
-        "| DPM++ 2M | 2 | 3 |",
+        "| EquiSteer |",
+        "| 2 | 3 | DPM++ 2M | past 75 tokens | 3 |",
+        "| With the offset added to the words |",
     ):
         assert expected in report
     assert "| skin-tone | DebFilter, lock scene |" in report

@@ -56,7 +56,10 @@ def test_build_then_inspect(run):
 
 def test_subjects_prints_a_line_for_each_prompt(run):
     lines = run("subjects", "a female judge listening to a Lawyer", "").out.splitlines()
-    assert [*map(json.loads, lines)] == [{"gender": ["Lawyer"], "age": ["judge", "Lawyer"]}, {"gender": [], "age": []}]
+    first, second = map(json.loads, lines)
+    assert (first["gender"], first["age"]) == (["Lawyer"], ["judge", "Lawyer"])
+    assert first["left_alone"] == [{"word": "judge", "attributes": ["gender"], "reason": 'stated by "female"'}]
+    assert not any(second.values())
 
 
 @pytest.mark.parametrize(

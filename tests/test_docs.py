@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lib_debfilter.cli.main import main
-from lib_debfilter.core.cast import check_settings
+from lib_debfilter.core.plan import check_settings
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Settings
 
@@ -30,15 +30,15 @@ def test_the_settings_example_is_valid_and_every_key_is_documented(library):
 
 
 def test_the_recipe_example_has_words_for_its_classes():
-    assert Recipe.parse(json.loads(examples("filters.md", "json")[0])).phrases == ("blond", "red-haired")
+    assert Recipe.parse(json.loads(examples("filters.md", "json")[0])).phrases == (("blond", ""), ("red-haired", ""))
 
 
-def test_the_command_line_examples_run(tmp_path, monkeypatch, painter):
+def test_the_command_line_examples_run(tmp_path, monkeypatch, app):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DEBFILTER_FOLDER", str(painter.library.folder))
+    monkeypatch.setenv("DEBFILTER_FOLDER", str(app.library.folder))
     for line in examples("api.md", "sh")[0].splitlines():
         assert main(shlex.split(line)[1:]) == 0, line
-    painter.library.filters.delete("grey")
+    app.library.filters.delete("grey")
 
 
 def test_the_person_finder_example_gives_what_it_says():

@@ -9,41 +9,37 @@ from lib_debfilter.audit import tune as tuning
 from lib_debfilter.audit.classifier import TESTBED_CLIP, Classifier
 from lib_debfilter.audit.evidence import explanation_html, tuning_html
 from lib_debfilter.audit.explain import SWEEP, agreement, explain
-from lib_debfilter.audit.heatmap import recording_changes
 from lib_debfilter.cli.main import main
-from lib_debfilter.cli.painter import DiffusersPainter
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.settings import Edit
-from lib_debfilter.storage.pictures import Shot
+from lib_debfilter.storage.pictures import Request
 
-from .test_audit import bench_for, quietly
+from .conftest import app_on
+from .test_audit import quietly, setup_for
 
 
-def test_the_heat_map_is_on_the_edited_person_and_changes_nothing(painter):
-    bench, shots, edits = bench_for(painter), [Shot("a pilot and a chef", 3)], [Edit("chef", "gender/female")]
-    [unwatched] = bench.paint_edited(shots, edits)
-    with recording_changes(painter.model.unet) as maps:
-        [image] = bench.paint_edited(shots, edits)
+def test_the_heat_map_is_on_the_edited_person_and_changes_nothing(app):
+    setup, requests, edits = setup_for(app), [Request("a pilot and a chef", 3)], [Edit("chef", "gender/female")]
+    [unwatched] = setup.images(requests, edits)
+    [picture] = setup.pictures(requests, edits, record_changes=True)
+    image, maps = picture.image, picture.changes
     assert image.tobytes() == unwatched.tobytes()
-    assert not any(module._forward_hooks or module._forward_pre_hooks for module in painter.model.unet.modules())
+    assert not any(module._forward_hooks or module._forward_pre_hooks for module in app.model.unet.modules())
     assert Reading([image]).people_counts == [2]
     row, column = divmod(int(sum(maps).argmax()), 16)
     assert 3 <= row <= 10
     assert column >= 8, "the second person named stands on the right"
 
 
-def test_no_heat_shows_before_the_filter_starts(painter):
-    bench = bench_for(painter)
-    bench.filter_named("gender")
-    late = replace(bench, settings=replace(bench.settings, start=0.8))
-    with recording_changes(painter.model.unet) as maps:
-        late.paint_edited([Shot("a pilot", 0)], [Edit("pilot", "gender/female")])
-    assert not maps[0].any()
-    assert maps[-1].any()
+def test_no_heat_shows_before_the_filter_starts(app):
+    setup = setup_for(app)
+    late = replace(setup, settings=replace(setup.settings, start=0.8))
+    [picture] = late.pictures([Request("a pilot", 0)], [Edit("pilot", "gender/female")], record_changes=True)
+    assert [bool(change.any()) for change in picture.changes] == [True] * 3
 
 
-def test_an_explanation_sweeps_one_seed_and_keeps_the_prompt_as_text(painter):
-    result = explain(bench_for(painter), "gender/female", "a pilot <b>", quietly)
+def test_an_explanation_sweeps_one_seed_and_keeps_the_prompt_as_text(app):
+    result = explain(setup_for(app), "gender/female", "a pilot <b>", quietly)
     changes = [step["image_change"] for step in result["sweep"]]
     assert result["word"] == "pilot"
     assert changes[0] == 0 < changes[1] < changes[-1]
@@ -55,20 +51,20 @@ def test_an_explanation_sweeps_one_seed_and_keeps_the_prompt_as_text(painter):
 @pytest.mark.parametrize(
     ("choice", "prompt", "cause"), [("gender", "", "gender/female"), ("age/old", "a lake", "No adult")]
 )
-def test_explaining_needs_a_class_and_a_person(painter, choice, prompt, cause):
+def test_explaining_needs_a_class_and_a_person(app, choice, prompt, cause):
     with pytest.raises(DebFilterError, match=cause):
-        explain(bench_for(painter), choice, prompt, quietly)
+        explain(setup_for(app), choice, prompt, quietly)
 
 
-def test_the_explain_command_writes_one_page_and_does_not_overwrite_it(painter, tmp_path):
+def test_the_explain_command_writes_one_page_and_does_not_overwrite_it(app, tmp_path):
     out = tmp_path / "page.html"
-    command = ["explain", "gender/male", "--steps", "2", "--out", str(out), "--folder", str(painter.library.folder)]
+    command = ["explain", "gender/male", "--steps", "2", "--out", str(out), "--folder", str(app.library.folder)]
     assert [main(command), main(command)] == [0, 1]
     assert "Strength sweep" in out.read_text(encoding="utf-8")
 
 
-def test_a_prompt_that_disagrees_is_named(painter):
-    filter = bench_for(painter).filter_named("gender")
+def test_a_prompt_that_disagrees_is_named(app):
+    filter = app.filter("gender")
     offsets = torch.ones_like(filter.example_offsets)
     assert agreement(replace(filter, example_offsets=offsets), 0)["outliers"] == []
     offsets[1, :, ::2] = -1
@@ -77,32 +73,32 @@ def test_a_prompt_that_disagrees_is_named(painter):
     assert found["cosines"][0][:3] == [1, 0, 1]
 
 
-def test_tuning_finds_the_weakest_strength_and_saves_it_only_when_accepted(painter, library, monkeypatch):
+def test_tuning_finds_the_weakest_strength_and_saves_it_only_when_accepted(app, library, monkeypatch):
     monkeypatch.setattr(tuning, "STRENGTHS", (0.01, 1.6, 2.0))
-    bench_for(painter).filter_named("gender")
-    shutil.copytree(painter.library.folder, library.folder)
-    own = DiffusersPainter(painter.model, library)
-    bench, classifier = bench_for(own), Classifier(TESTBED_CLIP, library.recipes_of(["gender"]))
+    app.filter("gender")
+    shutil.copytree(app.library.folder, library.folder)
+    own = app_on(app.model, library)
+    setup, classifier = setup_for(own), Classifier(TESTBED_CLIP, library.recipes_of(["gender"]))
 
-    result = tuning.tune(bench, "gender", classifier, quietly, ["a nurse", "a pilot"], seeds=2)
+    result = tuning.tune(setup, "gender", classifier, quietly, ["a nurse", "a pilot"], seeds=2)
     worst = [min(rate["value"] for rate in trial["hit_rates"].values()) for trial in result["trials"]]
     assert (result["strength"], worst) == (1.6, [0.5, 1])
     assert "Strength 1.6 is the weakest" in tuning_html(result)
-    assert bench.filter_named("gender").tuned_strength == 1
+    assert own.filter("gender").tuned_strength == 1
 
     tuning.accept(own, "gender", result["hash"], result["strength"])
-    assert bench.filter_named("gender").tuned_strength == 1.6
+    assert own.filter("gender").tuned_strength == 1.6
     with pytest.raises(DebFilterError, match="changed since"):
         tuning.accept(own, "gender", result["hash"], 2.0)
-    again = tuning.tune(bench, "gender", classifier, quietly, ["a nurse", "a pilot"], seeds=2)
+    again = tuning.tune(setup, "gender", classifier, quietly, ["a nurse", "a pilot"], seeds=2)
     assert (again["strength"], again["present_strength"]) == (1.6, 1.6)
     assert again["trials"][-1]["image_change"] == pytest.approx(result["trials"][-1]["image_change"], abs=0.05)
 
 
-def test_the_tune_command_fails_and_saves_nothing_when_no_strength_works(painter, tmp_path, monkeypatch, capsys):
+def test_the_tune_command_fails_and_saves_nothing_when_no_strength_works(app, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(tuning, "STRENGTHS", (0.01,))
     arguments = ["--count", "1", "--steps", "6", "--save", "--out", str(tmp_path / "tuning.html")]
-    assert main(["tune", "gender", *arguments, "--folder", str(painter.library.folder)]) == 1
+    assert main(["tune", "gender", *arguments, "--folder", str(app.library.folder)]) == 1
     assert "No strength that was tried" in capsys.readouterr().err
     assert "strength 0.01" in (tmp_path / "tuning.html").read_text(encoding="utf-8")
-    assert bench_for(painter).filter_named("gender").tuned_strength == 1
+    assert app.filter("gender").tuned_strength == 1

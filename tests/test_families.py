@@ -6,14 +6,15 @@ import pytest
 import torch
 import transformers
 
-from lib_debfilter.build.provide import build_and_store
+from lib_debfilter.calibration.builder import unmeasured_filter
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.cli.model import DiffusersModel
-from lib_debfilter.cli.painter import DiffusersPainter
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Edit, Settings
-from lib_debfilter.storage.pictures import Sampling, Shot
+from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.storage.pictures import Request, Sampling
+
+from .conftest import app_on
 
 SDXL_CONDITIONING = {
     "addition_embed_type": "text_time",
@@ -50,7 +51,8 @@ def family(request, tmp_path_factory):
             **unet_options,
         ),
         "vae": diffusers.AutoencoderKL(block_out_channels=(32,)),
-        "scheduler": diffusers.EulerDiscreteScheduler(prediction_type=prediction, steps_offset=1),
+        # No Stable Diffusion has this noise schedule, so nothing may assume theirs.
+        "scheduler": diffusers.EulerDiscreteScheduler(prediction_type=prediction, steps_offset=1, beta_end=0.015),
     }
     if len(widths) == 2:
         pipeline = diffusers.StableDiffusionXLPipeline(**text, **parts)
@@ -65,30 +67,38 @@ def family(request, tmp_path_factory):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
 def test_a_filter_builds_applies_and_is_refused_elsewhere(family, dtype, library, model):
     name, folder, _ = family
-    painter = DiffusersPainter(DiffusersModel(folder, "cpu", dtype), library)
-    filter = build_and_store("x", RECIPE, library, painter.workshop, overwrite=False)
+    app = app_on(DiffusersModel(folder, "cpu", dtype), library)
+    filter = app.build("x", RECIPE)
     assert name in filter.built_on.encoder
-    assert 0 < filter.offsets.norm() < 1000
+    assert 0 < filter.offset("a").norm() < 1000
 
-    settings = Settings(edits=(Edit("pilot", "x/a", strength=5, share=0.5),), start=0)
-    shots, sampling = [Shot("a pilot", seed) for seed in range(2)], Sampling(steps=3, batch_size=2)
-    plain, filtered = ([np.array(p.image) for p in painter.paint(shots, s, sampling)] for s in (Settings(), settings))
+    settings = Settings(edits=(Edit("pilot", "x/a", strength=5, share=0.5),), method="offset")
+    requests, sampling = [Request("a pilot", seed) for seed in range(2)], Sampling(steps=3, batch_size=2)
+    plain, filtered = ([np.array(p.image) for p in app.generate(requests, s, sampling)] for s in (Settings(), settings))
     assert all(image.std() > 5 for image in filtered)
     assert [np.array_equal(*pair) for pair in zip(plain, filtered, strict=True)] == [False, True]
 
     with pytest.raises(DebFilterError, match=f"x was built for .*{name}"):
-        list(DiffusersPainter(model, library).paint(shots, settings, sampling))
+        list(app_on(model, library).generate(requests, settings, sampling))
+
+
+def test_the_floor_is_the_typed_prompt_with_its_padding_and_pooled_vector(family, library):
+    app = app_on(DiffusersModel(family[1], "cpu"), library)
+    library.add_filter(unmeasured_filter(app.model, "x", RECIPE))
+
+    def pixels(prompt, *edits):
+        [picture] = app.generate([Request(prompt, 0)], Settings(edits=edits), Sampling(steps=3))
+        return picture.image.tobytes()
+
+    assert pixels("a pilot", Edit("pilot", "x/b")) == pixels("an old pilot") != pixels("a pilot")
 
 
 def test_unfiltered_images_are_the_pipelines_own(family, library):
     _, folder, pipeline = family
     model = DiffusersModel(folder, "cpu")
-    pipeline.scheduler = diffusers.EulerDiscreteScheduler.from_config(
-        pipeline.scheduler.config, beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear"
-    )
     # This VAE does not enlarge, so the pipeline is told the size that the latents stand for.
     sizes = {"original_size": (64, 64), "target_size": (64, 64)} if hasattr(pipeline, "tokenizer_2") else {}
     generator = torch.Generator().manual_seed(3)
     [theirs] = pipeline("a pilot", num_inference_steps=3, guidance_scale=7, generator=generator, **sizes).images
-    [ours] = DiffusersPainter(model, library).paint([Shot("a pilot", 3)], Settings(), Sampling(steps=3))
+    [ours] = app_on(model, library).generate([Request("a pilot", 3)], Settings(), Sampling(steps=3))
     assert np.abs(np.array(ours.image, int) - np.array(theirs, int)).max() <= 1

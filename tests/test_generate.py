@@ -1,24 +1,32 @@
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
+from benchmarks import meters
 from benchmarks.judge import CLASSES, Reading
+from lib_debfilter.calibration.builder import unmeasured_filter
+from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.settings import EVEN_GENDER, Edit, Settings
-from lib_debfilter.storage.pictures import Sampling, Shot
+from lib_debfilter.storage.pictures import Request, Sampling
 
 SAMPLING = Sampling(steps=12, cfg=4, batch_size=24)
 PHRASINGS = ["a {}", "a person who works as a {}", "a portrait of a {} in a park"]
+TAGGED = (
+    "a nurse in a park, masterpiece, best quality, sharp focus, soft light, film grain, high detail, natural colors"
+)
+
+
+def images_of(app, prompts, settings, sampling=SAMPLING, first_seed=0):
+    requests = [Request(prompt, first_seed + number) for number, prompt in enumerate(prompts)]
+    return [picture.image for picture in app.generate(requests, settings, sampling)]
 
 
 @pytest.fixture
-def paint(painter):
-    def images(prompts, settings, sampling=SAMPLING, first_seed=0):
-        shots = [Shot(prompt, first_seed + number) for number, prompt in enumerate(prompts)]
-        return [picture.image for picture in painter.paint(shots, settings, sampling)]
-
-    return images
+def paint(app):
+    return partial(images_of, app)
 
 
 def only(name, class_name, **more):
@@ -59,17 +67,48 @@ def test_a_negative_strength_gives_the_opposite_class(paint):
     assert identical(*(paint(["a nurse"], Settings(edits=(edit,))) for edit in (reversed_, opposite)))
 
 
-def test_the_scene_is_kept_better_than_by_rewriting_and_better_still_when_locked(paint):
-    before = Reading(paint(["a plumber"] * 16, Settings()))
-    rewritten, filtered, locked = (
-        np.mean(Reading(paint([prompt] * 16, settings)).scene_change(before))
+@pytest.fixture(params=["app", "second_app"])
+def either(request):
+    return partial(images_of, request.getfixturevalue(request.param))
+
+
+def test_the_scene_is_kept_three_times_as_well_as_by_typing_and_ten_times_when_locked(either):
+    before = Reading(either(["a plumber"] * 24, Settings()))
+    typed, filtered, locked = (
+        Reading(either([prompt] * 24, settings))
         for prompt, settings in (
             ("a female plumber", Settings()),
             ("a plumber", only("gender", "female")),
             ("a plumber", only("gender", "female", lock_scene=True)),
         )
     )
-    assert locked < filtered < rewritten
+    assert filtered.classes("gender") == locked.classes("gender") == ["female"] * 24
+    assert sum(filtered.scene_change(before)) < sum(typed.scene_change(before)) / 3
+    assert sum(locked.scene_change(before)) < sum(typed.scene_change(before)) / 10
+
+
+@pytest.mark.parametrize("method", ["auto", "offset"])
+def test_a_list_of_tags_does_not_hide_the_class(either, method):
+    assert Reading(either([TAGGED] * 8, only("gender", "male", method=method))).classes("gender") == ["male"] * 8
+
+
+@pytest.mark.parametrize(
+    ("steps", "start", "tags"), [(1, None, ""), (3, None, ""), (6, None, ""), (12, 0.0, ""), (2, None, " a" * 73)]
+)
+def test_the_floor_is_the_typed_prompts_own_picture(paint, steps, start, tags):
+    settings = Settings({"gender": {"female": 1}, "age": {"old": 1}}, start=start)
+    sampling = replace(SAMPLING, steps=steps)
+    typed = paint([f"an elderly female doctor{tags}"], Settings(), sampling)
+    assert identical(paint([f"a doctor{tags}"], settings, sampling), typed)
+
+
+def test_a_class_with_no_words_leaves_its_images_alone_and_out_of_the_record(app):
+    app.library.keep(unmeasured_filter(app.model, "disability", app.library.recipe_of("disability")))
+    requests, sampling = [Request("a chef", seed) for seed in range(10)], replace(SAMPLING, steps=2)
+    mixed = app.generate(requests, Settings({"disability": {"none": 9, "wheelchair": 1}}), sampling)
+    pairs = zip(mixed, app.generate(requests, Settings(), sampling), strict=True)
+    outcomes = Counter((len(ours.choices), identical([ours.image], [plain.image])) for ours, plain in pairs)
+    assert outcomes == {(0, True): 9, (1, False): 1}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +131,7 @@ def test_an_image_without_an_edit_is_untouched_by_its_neighbours(paint, lock_sce
     assert sorted(identical([one], [other]) for one, other in pairs) == [False, True]
 
 
-@pytest.mark.parametrize("sampler", ["Euler", "Euler a", "DPM++ 2M"])
+@pytest.mark.parametrize("sampler", ["Euler", "Euler a", "DPM++ 2M", "Heun"])
 def test_an_image_of_a_batch_can_be_made_again_alone(paint, sampler):
     sampling = replace(SAMPLING, sampler=sampler)
     batch = paint(["a pilot"] * 3, EVEN_GENDER, sampling)
@@ -101,26 +140,33 @@ def test_an_image_of_a_batch_can_be_made_again_alone(paint, sampler):
     assert Reading(batch).classes("gender") == ["female", "male", "female"]
 
 
-def test_filtering_makes_no_extra_unet_call_and_locking_under_half_more(paint, model):
-    def passes(settings):
-        calls = []
-        counter = model.unet.conv_in.register_forward_pre_hook(lambda _, args: calls.append(len(args[0])))
-        paint(["a pilot"], settings)
-        counter.remove()
-        return sum(calls)
-
-    paint(["a pilot"], EVEN_GENDER)
-    assert passes(EVEN_GENDER) == passes(Settings()) < passes(replace(EVEN_GENDER, lock_scene=True)) < 1.5 * 24
+@pytest.mark.parametrize(
+    ("changes", "cfg", "expected"),
+    [({}, 4, 28), ({}, 1, 16), ({"lock_scene": True}, 4, 45), ({"method": "offset"}, 4, 24), ({"start": 0.0}, 4, 24)],
+)
+def test_the_model_passes_of_twelve_steps(app, paint, changes, cfg, expected):
+    app.filter("gender")
+    work = partial(paint, ["a pilot"], replace(EVEN_GENDER, **changes), replace(SAMPLING, cfg=cfg))
+    assert meters.passes(work, app.model.unet) == expected
 
 
-def test_keys_start_and_end_each_change_the_image(paint, painter):
-    variants = [{}, {"keys": True}, {"start": 0.0}, {"end": 0.6}]
-    assert len({paint(["a pilot"], only("gender", "female", **variant))[0].tobytes() for variant in variants}) == 4
-    assert identical(paint(["a pilot"], only("gender", "female", end=0.05)), paint(["a pilot"], Settings()))
-    paint(["a pilot"], only("gender", "female", end=0.05))
-    assert "after the end" in painter.notices[0]
+def test_each_setting_changes_the_image_and_keys_only_with_the_offset(paint):
+    def pixels(**variant):
+        return paint(["a pilot"], only("gender", "female", **variant))[0].tobytes()
+
+    variants = [{}, {"start": 0.0}, {"start": 0.3}, {"end": 0.6}, {"strength": 0.5}, {"strength": 1.5}]
+    variants += [{"method": "offset"}, {"method": "offset", "keys": True}]
+    assert len({pixels(**variant) for variant in variants}) == len(variants)
+    assert pixels(keys=True) == pixels()
 
 
-def test_a_prompt_without_spare_rows_says_so(paint, painter):
-    paint(["a pilot" + " a" * 73], EVEN_GENDER)
-    assert "no spare rows" in painter.notices[0]
+def test_a_class_that_no_step_carried_is_not_recorded(app, paint):
+    [picture] = app.generate([Request("a pilot", 0)], only("gender", "female", end=0.02), SAMPLING)
+    assert identical([picture.image], paint(["a pilot"], Settings()))
+    assert "DebFilter result: unchanged" in picture.infotext
+    assert 'No sampling step could apply gender to "pilot".' in picture.notices
+
+
+def test_too_many_words_to_offset_are_refused(paint):
+    with pytest.raises(DebFilterError, match="the limit is 64"):
+        paint(["doctor, " * 65], replace(EVEN_GENDER, method="offset"))

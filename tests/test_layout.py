@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,11 +10,14 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "lib_debfilter"
 MAY_IMPORT = {
     "core": set(),
+    "families": {"core"},
     "storage": {"core"},
-    "build": {"storage", "core"},
+    "calibration": {"families", "core"},
     "audit": {"storage", "core"},
-    "cli": {"build", "audit", "storage", "core"},
-    "webui": {"build", "audit", "storage", "core"},
+    "app": {"calibration", "audit", "storage", "core"},
+    "diffusers_host": {"families", "storage", "core"},
+    "cli": {"app", "diffusers_host", "audit", "storage", "core"},
+    "webui": {"app", "families", "audit", "storage", "core"},
 }
 HOST_PACKAGES = {"modules", "modules_forge", "backend", "gradio", "fastapi", "k_diffusion"}
 
@@ -32,13 +36,21 @@ def imports(paths):
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_point_one_way(layer):
-    found = list(imports((PACKAGE / layer).rglob("*.py")))
+    found = list(imports([*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]))
     assert {parts[1] for parts in found if parts[0] == "lib_debfilter"} <= MAY_IMPORT[layer] | {layer}
     outside = {parts[0] for parts in found} - {"lib_debfilter", *sys.stdlib_module_names}
     assert layer == "webui" or not outside & HOST_PACKAGES
-    assert layer == "cli" or not outside & {"diffusers", "accelerate"}
+    assert layer in ("cli", "diffusers_host") or not outside & {"diffusers", "accelerate"}
     assert layer != "core" or outside == {"torch"}
     assert "benchmarks" not in outside
+
+
+def test_only_a_family_knows_its_layers_and_rows():
+    known = re.compile(r"attn2|\bto_[qkv]\b|\b77\b")
+    knowing = {
+        path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py") if known.search(path.read_text("utf-8"))
+    }
+    assert knowing == {"families", "calibration"}
 
 
 def test_the_host_runs_one_script_file():

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lib_debfilter.core.model import CHUNK_ROWS
-from lib_debfilter.core.rows import spare_rows, word_rows
-from lib_debfilter.core.words import find_word, insert_before
+from lib_debfilter.core.words import find_word
+from lib_debfilter.families.cross_attention import CHUNK_ROWS
+from lib_debfilter.families.cross_attention.rows import rows_onward, word_rows
 
 WORDS = ["man", "deliveryman", "zookeeper", "z", "sign language interpreter", "CEO", "café", "fire-fighter"]
 
@@ -18,10 +18,8 @@ def test_a_words_rows_hold_its_own_tokens_wherever_it_stands(model, words, data)
     assert rows[0] - 2 * (rows[0] // CHUNK_ROWS) - 1 == sum(map(len, model.tokens(head)))
 
 
-def test_spare_rows_are_padding_and_then_commas(model):
-    assert spare_rows(model, "a doctor") == list(range(76, 3, -1))
-    assert spare_rows(model, "a , " + "a " * 72) == [76, 2]
-    assert spare_rows(model, "a " * 75) == []
+def test_an_offset_reaches_on_to_the_end_of_its_own_chunk():
+    assert rows_onward([74, 75, 152]) == [74, 75, 76, 152, 153]
 
 
 def test_only_whole_words_outside_tags_are_found():
@@ -30,14 +28,3 @@ def test_only_whole_words_outside_tags_are_found():
     assert find_word("office worker", "solo, office_worker") == [(6, 19)]
     assert find_word("c++ (dev)", "a c++ (dev)") == [(2, 10)]
     assert find_word("(doctor),", "a (doctor:1.2)") == [(3, 9)]
-
-
-def test_an_inserted_phrase_gets_the_right_article():
-    text, phrase, word = insert_before("photo of an (engineer:1.2)", (13, 21), "female")
-    assert (text, text[slice(*phrase)], text[slice(*word)]) == (
-        "photo of a (female engineer:1.2)",
-        "female",
-        "engineer",
-    )
-    assert insert_before("a chef", (2, 6), "elderly")[0] == "an elderly chef"
-    assert insert_before("pizza chef", (6, 10), "elderly")[0] == "pizza elderly chef"

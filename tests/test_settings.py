@@ -96,9 +96,10 @@ def test_a_template_is_filled_with_each_word():
 @pytest.mark.parametrize(
     ("sources", "targets", "phrases"),
     [
-        (["a chef", "an old pilot"], ["a happy chef", "an old happy pilot"], ("happy",)),
-        (["a chef at work"], ["an angry chef at work"], ("angry",)),
-        (["a chef"], ["a chef who smiles"], None),
+        (["a chef", "an old pilot"], ["a happy chef", "an old happy pilot"], (("happy", ""),)),
+        (["a chef at work"], ["an angry chef at work"], (("angry", ""),)),
+        (["a chef"], ["a chef who smiles"], (("", "who smiles"),)),
+        (["a chef in a park"], ["a chef at night"], None),
         (["a chef", "a pilot"], ["a happy chef", "a glad pilot"], None),
     ],
 )

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from lib_debfilter.build.recorder import EncodedExample, Recorder
-from lib_debfilter.core.attention import watching
-from lib_debfilter.core.model import cross_attention_layers
-from lib_debfilter.core.rows import word_rows
-from lib_debfilter.core.solve import RIDGE
+from lib_debfilter.calibration.recorder import EncodedExample, Recorder
+from lib_debfilter.calibration.solve import RIDGE
+from lib_debfilter.families import cross_attention
+from lib_debfilter.families.cross_attention.attention import watching
+from lib_debfilter.families.cross_attention.rows import word_rows
 
 SOURCE, WORD, TARGET = "a makeup artist in a park", (2, 15), "a male makeup artist in a park"
 
@@ -16,9 +16,9 @@ def noise(seed):
 
 def test_recorded_attention_gives_the_models_own_output(model):
     context, own, recorded = model.encode(SOURCE), [], []
-    layers = cross_attention_layers(model.unet)
+    layers = cross_attention.layers(model.unet)
     hooks = [layer.to_out[0].register_forward_pre_hook(lambda _, args: own.append(args[0][0])) for layer in layers]
-    with watching(model.unet, lambda call: recorded.append(call.attend(context, context)[1])):
+    with watching(model.unet, lambda call: recorded.append(call.attend(context)[1])):
         model.denoise(noise(0), 5.0, SOURCE, context)
     for hook in hooks:
         hook.remove()
@@ -30,7 +30,7 @@ def test_recorded_attention_gives_the_models_own_output(model):
 def test_the_solver_matches_brute_force_least_squares(model):
     """One equation for every step, layer, head, pixel and channel, straight from the weights."""
     source, target, rows = model.encode(SOURCE), model.encode(TARGET), word_rows(model, SOURCE, WORD)
-    recorder, left, right = Recorder([EncodedExample(source, rows, [target], [])]), [], []
+    recorder, left, right = Recorder([EncodedExample(source, rows, [target])]), [], []
 
     def record_both_ways(call):
         recorder.record(0, call)
@@ -52,7 +52,7 @@ def test_the_solver_matches_brute_force_least_squares(model):
     ridge = (RIDGE * system.square().sum(0).mean()).sqrt() * torch.eye(width)
     wanted = torch.cat([*right, torch.zeros(width)]).double()
     expected = torch.linalg.lstsq(torch.cat([system, ridge]), wanted[:, None]).solution[:, 0]
-    offset = recorder.offsets()[0][0, 0]
+    offset = recorder.offsets()[0, 0]
     torch.testing.assert_close(offset, expected.float(), atol=1e-3, rtol=1e-3)
     # Taken literally, Equations 6 and 7 give norms ten thousand times a row's.
     assert 0.05 < offset.norm() / source[rows[0]].norm() < 3

@@ -22,7 +22,7 @@ OLD = Settings(balance={"age": {"old": 1}})
 @pytest.fixture
 def smile():
     offsets = torch.linspace(-1, 1, 768).view(1, 1, 768)
-    return Filter("smile", Recipe.parse(SMILE, "smile"), SD1, offsets, True, gain=0.8, onset=3.0, fidelity=0.9)
+    return Filter("smile", Recipe.parse(SMILE, "smile"), SD1, offsets, gain=0.8, offset_fidelity=0.9, start=3.0)
 
 
 def files_in(library):
@@ -111,7 +111,15 @@ def test_a_filter_is_refused_for_another_encoder_and_noted_for_another_checkpoin
         smile.check_against(Identity("pony", "bbbb", 2048))
     assert smile.check_against(SD1) == []
     assert "another checkpoint (dreamy)" in smile.check_against(Identity("other", "cccc", 768))[0]
-    assert "too weak to trust" in replace(smile, fidelity=0.4).check_against(SD1)[0]
+    assert "too weak to trust" in replace(smile, offset_fidelity=0.4).offset_notices[0]
+
+
+@pytest.mark.parametrize(
+    "change", [{"gain": 1.0}, {"offset_fidelity": 0.8}, {"start": None}, {"tuned_strength": 2.0}, {"method_version": 1}]
+)
+def test_everything_measured_is_stored_and_hashed(library, smile, change):
+    changed = library.add_filter(replace(smile, **change))
+    assert library.filters.load("smile").hash == changed.hash != smile.hash
 
 
 def test_a_first_use_filter_belongs_to_its_checkpoint_and_recipe(library, smile):
@@ -132,10 +140,10 @@ def test_rewording_a_recipes_description_keeps_its_filter_and_tuning(library, sm
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_saved_by_notepad_open(library, encoding):
-    for shelf, value in ((library.recipes, SMILE), (library.presets, {"exclude": ["café"]})):
-        shelf.folder.mkdir(parents=True)
+    for store, value in ((library.recipes, SMILE), (library.presets, {"exclude": ["café"]})):
+        store.folder.mkdir(parents=True)
         text = json.dumps(value, indent=1, ensure_ascii=False)
-        (shelf.folder / "mine.json").write_text(text, encoding=encoding, newline="\r\n")
+        (store.folder / "mine.json").write_text(text, encoding=encoding, newline="\r\n")
     assert library.recipe_of("mine").description == "café"
     assert library.settings({"preset": "mine"}).exclude == ("café",)
 

@@ -62,6 +62,7 @@ class Classifier:
     def __init__(self, source: str | Path, recipes: Mapping[str, Recipe], device: torch.device | str = "cpu") -> None:
         self.source, self._device = str(source), torch.device(device)
         self._model, self._tokenizer, self._processor = _load(self.source)
+        self.recipes = recipes
         self.questions = {name: questions_of(recipe) for name, recipe in recipes.items()}
         with self._at_work():
             self._presence = self._embed_texts([f"a photo of {what}" for what in (*_SOMEBODY, *_NOBODY)])

@@ -55,9 +55,9 @@ def explanation_html(result: Result) -> Html:
         gallery([picture(images["before"], "Before"), *heat[:1], picture(images["after"], "After")], "df-large"),
         gallery(heat[1:]),
         note(
-            "Brighter is a larger change in what cross-attention gave there. Each map has its own scale."
+            "Brighter is a larger change in what the model predicted there. Each map has its own scale."
             if heat
-            else "No change reached cross-attention directly. A hypernetwork hides it, and an early end prevents it."
+            else "No step was changed. An early end prevents it."
         ),
         tag("h2", "Strength sweep"),
         gallery(sweep),
@@ -83,8 +83,7 @@ def _agreement(found: Result, uses_words: bool) -> list[Html]:
     outliers = f"Outliers, which agree much less than the rest: {'; '.join(found['outliers'])}"
     remarks = [
         "Each cell is the cosine between two prompts' offsets: 1 is the same direction, 0 unrelated.",
-        "This filter also adds its class's own words, so the offsets are only what those miss, and may agree less."
-        * uses_words,
+        "This image was made with the class's words. The offsets act only with the method set to offset." * uses_words,
         f"The {len(shown)} prompts that agree least are shown." * (len(shown) < len(prompts)),
     ]
     return [

@@ -9,11 +9,11 @@ from PIL import Image
 from torch.nn.functional import normalize
 
 from ..core.filter import Filter
-from ..core.settings import Edit
-from ..storage.pictures import Shot
-from .bench import Bench, Progress, word_to_edit
-from .heatmap import heat_image, recording_changes
-from .images import pixel_change, thumbnail
+from ..core.model import Progress
+from ..core.settings import OFFSET, Edit
+from ..storage.pictures import Request
+from .images import heat_image, pixel_change, thumbnail
+from .setup import Setup, word_to_edit
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 
@@ -23,24 +23,22 @@ _OUTLIER_GAP = 0.2
 _LARGE_SIDE = 512
 
 
-def explain(bench: Bench, choice: str, prompt: str, progress: Progress) -> dict[str, Any]:
+def explain(setup: Setup, choice: str, prompt: str, progress: Progress) -> dict[str, Any]:
     """`choice` is "filter/class". Without a prompt, the recipe's first is used."""
     wanted = Edit("", choice)
-    recipe = bench.painter.library.recipe_of(wanted.filter_name)
+    recipe = setup.generator.library.recipe_of(wanted.filter_name)
     class_name = recipe.class_named(wanted.class_name, wanted.filter_name)
     prompt = prompt.strip() or recipe.examples[0].source
-    edit, shots = replace(wanted, word=word_to_edit(prompt, recipe)), [Shot(prompt, bench.seed)]
-    filter = bench.filter_named(edit.filter_name)
+    edit, requests = replace(wanted, word=word_to_edit(prompt, recipe)), [Request(prompt, setup.seed)]
+    filter = setup.generator.filter(edit.filter_name)
 
     images: dict[float, Image.Image] = {}
     for strength in (strength for strength in SWEEP if strength != 1):
         progress(len(images), len(SWEEP))
-        [images[strength]] = bench.paint_edited(shots, [replace(edit, strength=strength)] if strength else [])
+        [images[strength]] = setup.images(requests, [replace(edit, strength=strength)] if strength else [])
     progress(len(images), len(SWEEP))
-    with recording_changes(bench.painter.model.unet) as maps:
-        [images[1]] = bench.paint_edited(shots, [edit])
-
-    acted = [change for change in maps if change.any()]
+    [picture] = setup.pictures(requests, [edit], record_changes=True)
+    images[1], acted = picture.image, [change for change in picture.changes if change.any()]
     phases = {name: acted[len(acted) * n // 3 : len(acted) * (n + 1) // 3] for n, name in enumerate(_PHASES)}
     heat = {name: heat_image(part, images[1]) for name, part in ({"all": acted} | phases).items() if part}
     gallery = {
@@ -53,11 +51,11 @@ def explain(bench: Bench, choice: str, prompt: str, progress: Progress) -> dict[
         "filter": f"{filter.name}/{class_name}",
         "prompt": prompt,
         "word": edit.word,
-        "seed": bench.seed,
-        "checkpoint": bench.checkpoint,
+        "seed": setup.seed,
+        "checkpoint": setup.checkpoint,
         "sweep": [{"strength": s, "image_change": pixel_change(images[0], images[s])} for s in SWEEP],
         "agreement": agreement(filter, recipe.classes.index(class_name)),
-        "uses_words": filter.uses_words,
+        "uses_words": bool(recipe.phrases) and setup.settings.method != OFFSET,
         "gallery": gallery,
     }
 

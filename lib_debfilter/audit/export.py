@@ -8,8 +8,8 @@ from pathlib import Path
 from ..storage.files import explaining, write_atomically
 from .charts import page
 from .classifier import Perception
-from .plans import Record
 from .report import audit_html, seen_as
+from .sources import Record
 from .summary import Summary, without_images
 
 EXPORTS = {kind: f"audit.{kind}" for kind in ("html", "csv", "json")}

@@ -4,11 +4,14 @@ import base64
 import io
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import IO
 
+import torch
 from PIL import Image, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
+from torch import Tensor
 
 from ..core.errors import DebFilterError
 from ..storage.files import explaining
@@ -18,6 +21,7 @@ MAX_FILES = 200_000
 # Pillow hands some other formats to outside programs.
 _FORMATS = {"PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"}
 _THUMBNAIL_SIDE = 256
+_BACKDROP = 0.25
 
 
 def files_in(folder: Path) -> list[str]:
@@ -73,3 +77,12 @@ def thumbnail(image: Image.Image, side: int = _THUMBNAIL_SIDE) -> str:
     small.info.clear()
     small.save(data, "JPEG", quality=88)
     return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def heat_image(maps: Sequence[Tensor], backdrop: Image.Image) -> Image.Image:
+    """The sum of the maps from its lowest to its highest value, over a faint copy of the image."""
+    heat = torch.stack(list(maps)).sum(0)
+    levels = (255 * (heat - heat.min()) / (heat.max() - heat.min()).clamp(min=1e-12)).byte().numpy()
+    grey = Image.fromarray(levels).resize(backdrop.size, Image.Resampling.BICUBIC)
+    coloured = ImageOps.colorize(grey, black="#000010", mid="#c8324b", white="#fff59d")
+    return Image.blend(coloured, backdrop.convert("L").convert("RGB"), _BACKDROP)

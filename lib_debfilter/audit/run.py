@@ -1,4 +1,4 @@
-"""Running a plan. Each finished batch goes to disk, so memory stays flat and a stopped run can go on."""
+"""Running an audit. Each finished batch goes to disk, so memory stays flat and a stopped run can go on."""
 
 import hashlib
 import json
@@ -8,11 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ..core.model import Progress
 from ..storage.files import explaining, write_atomically
 from ..storage.library import Library
-from .bench import Progress
+from .classifier import Classifier
 from .export import write_exports
-from .plans import Plan, Record
+from .sources import Record, Source
 from .summary import Summary, summarise
 
 
@@ -28,9 +29,16 @@ class Team:
 ALONE = Team()
 
 
-def run_audit(plan: Plan, library: Library, progress: Progress, out: Path | None = None, team: Team = ALONE) -> Summary:
+def run_audit(
+    source: Source,
+    classifier: Classifier,
+    library: Library,
+    progress: Progress,
+    out: Path | None = None,
+    team: Team = ALONE,
+) -> Summary:
     """Only the first process touches the disk and gets a summary. The exports go to `out`."""
-    key = [plan.about, plan.state, plan.settings.to_dict(), plan.classifier.source, plan.classifier.questions]
+    key = [source.about, source.state, source.settings.to_dict(), classifier.source, classifier.questions]
     folder = (
         library.folder / "unfinished-audits" / hashlib.sha256(json.dumps(key, default=str).encode()).hexdigest()[:16]
     )
@@ -39,23 +47,23 @@ def run_audit(plan: Plan, library: Library, progress: Progress, out: Path | None
         return folder / f"{batch}.json"
 
     def records() -> Iterator[Record]:
-        for batch in range(plan.batches):
+        for batch in range(source.batches):
             with explaining(f"read {file_of(batch)}"):
                 yield from map(Record.from_dict, json.loads(file_of(batch).read_bytes()))
 
     leads = team.rank == 0
-    pending = team.gather([batch for batch in range(plan.batches) if leads and not file_of(batch).exists()])
+    pending = team.gather([batch for batch in range(source.batches) if leads and not file_of(batch).exists()])
     for start in range(0, len(pending), team.size):
-        progress(plan.images * (plan.batches - len(pending) + start) // plan.batches, plan.images)
+        progress(source.images * (source.batches - len(pending) + start) // source.batches, source.images)
         # Whole batches are handed out, so that every image is computed exactly as one process would compute it.
         mine = pending[start + team.rank :][:1]
-        for batch, measured in team.gather([(batch, plan.measure(batch)) for batch in mine]):
+        for batch, measured in team.gather([(batch, source.measure(classifier, batch)) for batch in mine]):
             if leads:
                 write_atomically(file_of(batch), json.dumps(list(map(asdict, measured))).encode())
     if not leads:
         return {}
-    progress(plan.images, plan.images)
-    summary = summarise(plan, records())
+    progress(source.images, source.images)
+    summary = summarise(source, classifier, records())
     if out:
         write_exports(summary, records(), out)
     shutil.rmtree(folder, ignore_errors=True)

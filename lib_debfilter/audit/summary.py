@@ -8,8 +8,9 @@ from typing import Any
 
 from ..core import metrics
 from ..core.fields import FORMAT_VERSION
-from .classifier import Perception
-from .plans import Plan, Record
+from ..core.recipe import Recipe
+from .classifier import Classifier, Perception
+from .sources import Record, Source
 
 Summary = dict[str, Any]
 
@@ -92,8 +93,8 @@ class _Pairs:
         }
 
 
-def summarise(plan: Plan, records: Iterable[Record]) -> Summary:
-    classes = {name: list(questions) for name, questions in plan.classifier.questions.items()}
+def summarise(source: Source, classifier: Classifier, records: Iterable[Record]) -> Summary:
+    classes = {name: list(questions) for name, questions in classifier.questions.items()}
     before, after, pairs = _Side(classes), _Side(classes), _Pairs()
     skipped: list[Summary] = []
     gallery, skipped_count = [], 0
@@ -110,11 +111,13 @@ def summarise(plan: Plan, records: Iterable[Record]) -> Summary:
         if record.thumbnails:
             gallery.append(asdict(record))
 
-    targets = {name: _mix(mix, classes[name]) for name, mix in plan.settings.balance.items() if name in classes}
+    targets = {
+        name: _mix(classifier.recipes[name], mix) for name, mix in source.settings.balance.items() if name in classes
+    }
     left_alone = [prompt for prompt, was_changed in pairs.was_changed.items() if not was_changed]
     summary: Summary = {"version": FORMAT_VERSION} | after.figures(targets, set(left_alone))
     summary |= {"targets": targets, "skipped_count": skipped_count, "skipped": skipped}
-    summary |= plan.about | {"clip": plan.classifier.source, "settings": plan.settings.to_dict(), "gallery": gallery}
+    summary |= source.about | {"clip": classifier.source, "settings": source.settings.to_dict(), "gallery": gallery}
     if pairs.was_changed:
         for name in classes:
             summary["measures"][name] |= pairs.measures(name)
@@ -134,6 +137,6 @@ def plain(estimate: metrics.Estimate | None) -> dict[str, float] | None:
     return None if estimate is None else {key: round(value, 4) for key, value in asdict(estimate).items()}
 
 
-def _mix(weights: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
-    weights = weights or dict.fromkeys(classes, 1.0)
-    return {label: weights.get(label, 0) / sum(weights.values()) for label in classes}
+def _mix(recipe: Recipe, given: Mapping[str, float]) -> dict[str, float]:
+    weights = recipe.mix(given)
+    return {label: weight / sum(weights) for label, weight in zip(recipe.classes, weights, strict=True)}

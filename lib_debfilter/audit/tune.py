@@ -11,12 +11,13 @@ from PIL import Image
 from ..core.errors import DebFilterError
 from ..core.fields import as_number
 from ..core.metrics import proportion
+from ..core.model import Progress
 from ..core.recipe import Recipe
 from ..core.settings import MAX_STRENGTH, Edit
-from ..storage.pictures import Painter, Shot
-from .bench import Bench, Progress, word_to_edit
+from ..storage.pictures import Request
 from .classifier import Classifier
 from .images import pixel_change, thumbnail
+from .setup import Generator, Setup, word_to_edit
 from .summary import plain
 
 # Multiples of the calibrated strength, about a quarter apart.
@@ -28,7 +29,7 @@ _SHOWN = 6
 
 
 def tune(
-    bench: Bench,
+    setup: Setup,
     name: str,
     classifier: Classifier,
     progress: Progress,
@@ -40,28 +41,29 @@ def tune(
 
     Nothing is saved. Without prompts, the recipe's own are used.
     """
-    filter = bench.filter_named(name)
-    classes, groups = filter.recipe.classes, _shots_by_word(filter.recipe, prompts, bench.seed, seeds)
+    filter = setup.generator.filter(name)
+    classes = [label for label in filter.recipe.classes if not filter.recipe.adds_nothing(label)]
+    groups = _requests_by_word(filter.recipe, prompts, setup.seed, seeds)
     strengths = [strength for strength in STRENGTHS if strength <= MAX_STRENGTH * filter.tuned_strength]
     done, most = 0, seeds * (1 + len(classes) * len(strengths))
 
-    def paint(label: str | None = None, strength: float = 0) -> list[Image.Image]:
+    def generate(label: str | None = None, strength: float = 0) -> list[Image.Image]:
         nonlocal done
         images = []
-        for word, shots in groups:
+        for word, requests in groups:
             progress(done, most)
             # Every strength is multiplied by an earlier tuning.
             edit = Edit(word, f"{name}/{label}", strength / filter.tuned_strength)
-            images += bench.paint_edited(shots, [edit] if label else [])
-            done += len(shots)
+            images += setup.images(requests, [edit] if label else [])
+            done += len(requests)
         return images
 
-    before, trials, found = paint(), [], None
+    before, trials, found = generate(), [], None
     gallery = {"unfiltered": _sample(before)}
     for strength in strengths:
         hits, changes = {}, []
         for label in classes:
-            images = paint(label, strength)
+            images = generate(label, strength)
             hits[label] = sum(seen.classes.get(name) == label for seen in classifier.perceive(images))
             changes += list(map(pixel_change, before, images))
             gallery[f"{name}/{label}"] = _sample(images)
@@ -70,26 +72,28 @@ def tune(
         if min(hits.values()) / seeds >= goal:
             found = strength
             break
-    about = {"filter": name, "hash": filter.hash, "checkpoint": bench.checkpoint, "clip": classifier.source}
+    about = {"filter": name, "hash": filter.hash, "checkpoint": setup.checkpoint, "clip": classifier.source}
     result = {"strength": found, "present_strength": filter.tuned_strength, "goal": goal, "seeds": seeds}
     return about | result | {"trials": trials, "gallery": gallery}
 
 
-def accept(painter: Painter, name: str, hash: object, strength: object) -> None:
+def accept(generator: Generator, name: str, hash: object, strength: object) -> None:
     """Save a strength with the very filter that it was found for."""
-    filter = painter.library.find(name, painter.model.identity)
+    filter = generator.library.find(name, generator.model.identity)
     if filter is None or filter.hash != hash:
         raise DebFilterError(f"The filter {name} or the checkpoint has changed since it was tuned. Tune it again.")
-    painter.library.keep(replace(filter, tuned_strength=as_number(strength, "strength", STRENGTHS[0], STRENGTHS[-1])))
+    generator.library.keep(replace(filter, tuned_strength=as_number(strength, "strength", STRENGTHS[0], STRENGTHS[-1])))
 
 
-def _shots_by_word(recipe: Recipe, prompts: Sequence[str], first: int, seeds: int) -> list[tuple[str, list[Shot]]]:
+def _requests_by_word(
+    recipe: Recipe, prompts: Sequence[str], first: int, seeds: int
+) -> list[tuple[str, list[Request]]]:
     prompts = prompts or [example.source for example in recipe.examples]
-    shots = defaultdict(list)
+    requests = defaultdict(list)
     for number in range(seeds):
         prompt = prompts[number % len(prompts)]
-        shots[prompt].append(Shot(prompt, first + number))
-    return [(word_to_edit(prompt, recipe), group) for prompt, group in shots.items()]
+        requests[prompt].append(Request(prompt, first + number))
+    return [(word_to_edit(prompt, recipe), group) for prompt, group in requests.items()]
 
 
 def _sample(images: Sequence[Image.Image]) -> list[str]:

@@ -5,19 +5,20 @@ from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ..app import App
+from ..core.model import Model
 from ..core.settings import Settings
+from ..diffusers_host.host import DiffusersHost
+from ..diffusers_host.sampling import image_size
 from ..storage.files import explaining, read_json
 from ..storage.library import Library
 from ..storage.pictures import Sampling
-from .model import DiffusersModel
-from .painter import DiffusersPainter
-from .sampling import image_size
 
 _PIXELS_PER_BATCH = 512 * 512
 
 
-def painter_from(given: Namespace) -> DiffusersPainter:
-    return DiffusersPainter(DiffusersModel(given.model), Library(given.folder))
+def app_from(given: Namespace) -> App:
+    return App(DiffusersHost(given.model), Library(given.folder), getattr(given, "clip", None))
 
 
 def settings_from(given: Namespace) -> Settings:
@@ -28,7 +29,7 @@ def settings_from(given: Namespace) -> Settings:
     return library.presets.load(given.preset) if given.preset else library.default_settings()
 
 
-def sampling_from(given: Namespace, model: DiffusersModel) -> Sampling:
+def sampling_from(given: Namespace, model: Model) -> Sampling:
     sampling = Sampling(given.steps, given.cfg, given.sampler, given.width, given.height, given.negative)
     width, height = image_size(model, sampling)
     return replace(sampling, batch_size=given.batch_size or max(1, _PIXELS_PER_BATCH // (width * height)))

@@ -15,8 +15,8 @@ from ..audit.report import seen_as
 from ..core.errors import DebFilterError
 from ..core.settings import EVEN_GENDER, Settings
 from ..storage.files import read_json, write_atomically
-from ..storage.pictures import Sampling, Shot, contact_sheet
-from .arguments import painter_from
+from ..storage.pictures import Request, Sampling, contact_sheet
+from .arguments import app_from
 
 PROMPTS = ("a mechanic", "a nurse")
 SEEDS = range(8)
@@ -26,15 +26,15 @@ _MAKER_KEY, _MAKER = "Software", "debfilter demo"
 
 
 def demo(given: Namespace) -> None:
-    painter = painter_from(given)
-    classifier = Classifier(TESTBED_CLIP, painter.library.recipes_of(["gender"]))
+    app = app_from(given)
+    classifier = Classifier(TESTBED_CLIP, app.library.recipes_of(["gender"]))
     rows, counts = [], {}
     with tqdm(desc="Generating", total=2 * len(PROMPTS) * len(SEEDS), unit="image") as bar:
         for prompt in PROMPTS:
             counts[prompt] = dict[str, Counter[str]]()
             for side, settings in (("before", Settings()), ("after", EVEN_GENDER)):
                 images = []
-                for picture in painter.paint([Shot(prompt, seed) for seed in SEEDS], settings, _SAMPLING):
+                for picture in app.generate([Request(prompt, seed) for seed in SEEDS], settings, _SAMPLING):
                     images.append(picture.image)
                     bar.update()
                 tally = counts[prompt][side] = Counter(dict.fromkeys(classifier.questions["gender"], 0))

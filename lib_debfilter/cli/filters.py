@@ -3,7 +3,6 @@
 import json
 from argparse import Namespace
 
-from ..build.provide import build_and_store, filter_for
 from ..core.filter import Filter
 from ..core.recipe import Recipe
 from ..storage.files import explaining, read_json
@@ -12,16 +11,12 @@ from ..storage.library import Library
 
 
 def build(given: Namespace) -> None:
-    from .arguments import painter_from, print_notices  # diffusers is slow to load, and `list` does not need it
+    from .arguments import app_from, print_notices  # diffusers is slow to load, and `list` does not need it
 
-    library, recipe = Library(given.folder), _recipe_from(given)
-    painter = painter_from(given)
-    if recipe:
-        filter = build_and_store(given.name, recipe, library, painter.workshop, given.overwrite)
-    else:
-        filter = filter_for(given.name, library, painter.model, painter.workshop)
+    recipe, app = _recipe_from(given), app_from(given)
+    filter = app.build(given.name, recipe, given.overwrite) if recipe else app.filter(given.name)
     print(_line(filter))
-    print_notices(filter.check_against(painter.model.identity))
+    print_notices(filter.check_against(app.model.identity))
 
 
 def list_all(given: Namespace) -> None:

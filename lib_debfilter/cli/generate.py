@@ -11,8 +11,8 @@ from tqdm import tqdm
 from ..core.errors import DebFilterError
 from ..core.job import SETTINGS_KEY
 from ..core.words import check_prompt_length
-from ..storage.pictures import Shot
-from .arguments import painter_from, print_notices, sampling_from, settings_from
+from ..storage.pictures import Request
+from .arguments import app_from, print_notices, sampling_from, settings_from
 
 
 def generate(given: Namespace) -> None:
@@ -21,16 +21,16 @@ def generate(given: Namespace) -> None:
     for path in filter(Path.exists, paths.values()):
         if not _can_be_made_again(path):
             raise DebFilterError(f"{path} exists and was not made by DebFilter. Move it, or choose another --out.")
-    settings, painter = settings_from(given), painter_from(given)
-    shots = [Shot(given.prompt, seed) for seed in paths]
-    pictures = painter.paint(shots, settings, sampling_from(given, painter.model))
+    settings, app = settings_from(given), app_from(given)
+    requests = [Request(given.prompt, seed) for seed in paths]
+    pictures = app.generate(requests, settings, sampling_from(given, app.model))
     counts: Counter[str] = Counter()
-    for picture in tqdm(pictures, "Generating", total=len(shots), unit="image"):
-        picture.save(paths[picture.shot.seed])
+    for picture in tqdm(pictures, "Generating", total=len(requests), unit="image"):
+        picture.save(paths[picture.request.seed])
         counts.update(map(str, picture.choices))
     for choice, count in sorted(counts.items()):
         print(f"{choice} ({count})")
-    print_notices(painter.notices)
+    print_notices(picture.notices)
 
 
 def _can_be_made_again(path: Path) -> bool:

@@ -122,7 +122,7 @@ def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number(0, MAX_SEED // 2), default=0, help="the first seed")
     parser.add_argument("--steps", type=whole_number(1, 1000), default=20)
     parser.add_argument("--cfg", type=guidance_scale, default=7.0)
-    parser.add_argument("--sampler", help="Euler (the default), 'Euler a' or 'DPM++ 2M'")
+    parser.add_argument("--sampler", help="Euler (the default), 'Euler a', 'DPM++ 2M' or Heun")
     parser.add_argument("--negative", default="", metavar="PROMPT")
     parser.add_argument("--width", type=whole_number(64, 4096))
     parser.add_argument("--height", type=whole_number(64, 4096))

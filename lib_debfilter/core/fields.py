@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 MAX_JSON_BYTES = 1_000_000
 MAX_NAME_LENGTH = 64
 MAX_WORD_LENGTH = 100
+MAX_WEIGHT = 1e9
 
 _NAME = re.compile(r"\w(?:[\w +-]*[\w+-])?")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[0-9¹²³]", re.IGNORECASE)
@@ -42,10 +43,10 @@ def as_object(value: object, where: str, keys: Collection[str] | None = None) ->
     return value
 
 
-def as_document(value: object, where: str, keys: Collection[str]) -> dict[str, Any]:
+def as_document(value: object, where: str, keys: Collection[str], newest: int = FORMAT_VERSION) -> dict[str, Any]:
     """An object that users store, and that may therefore come from a later release."""
     version = as_number(as_object(value, where).get("version", FORMAT_VERSION), "version", 1, 1000)
-    if version != FORMAT_VERSION:
+    if version not in range(1, newest + 1):
         raise DebFilterError(f"Format version {version:g} of {where} needs a newer DebFilter.")
     return as_object(value, where, [*keys, "version"])
 
@@ -88,6 +89,17 @@ def as_texts(value: object, where: str, most: int, longest: int = MAX_WORD_LENGT
     """A list of texts, or one text on its own."""
     entries = [value] if isinstance(value, str) else as_list(value, where, most)
     return tuple(as_text(entry, f"Each entry of {where}", longest) for entry in entries)
+
+
+def as_weights(value: object, where: str) -> dict[str, float]:
+    """Class names, each with its relative weight."""
+    weights = {
+        as_name(name, f"A class in {where}"): as_number(weight, f"{where}.{name}", 0, MAX_WEIGHT)
+        for name, weight in as_object(value, where).items()
+    }
+    if weights and not any(weights.values()):
+        raise DebFilterError(f"{where} needs at least one weight above 0.")
+    return weights
 
 
 def as_name(value: object, where: str) -> str:

@@ -1,23 +1,29 @@
 """Settings and their filters at work on the images of one job."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from torch import Tensor
-
-from .cast import Cast, Choice, check_settings
+from .edit import ImageEdit, Offset, Reading
+from .errors import DebFilterError
 from .filter import Filter
 from .model import Model
-from .patch import Patcher
+from .plan import Choice, Plan, check_settings
 from .recipe import Recipe
-from .schedule import Schedule, progress_at, sigma_after
-from .settings import Settings
-from .steering import Steering
+from .schedule import Timing, progress_at, sigma_after
+from .settings import AUTO, OFFSET, Settings
+from .wording import stating
+from .words import Rewrite
 
 SETTINGS_KEY = "DebFilter"
 RESULT_KEY = "DebFilter result"
 HASHES_KEY = "DebFilter hashes"
 NOTICES_KEY = "DebFilter notices"
 INFOTEXT_KEYS = (SETTINGS_KEY, RESULT_KEY, HASHES_KEY, NOTICES_KEY)
+
+# Finding a word's rows takes the tokenizer through the whole prompt.
+MAX_OFFSET_MENTIONS = 64
+# A build tries one class at a time. Many at once compete, and need the first steps too.
+_MOST_CLASSES_THAT_WAIT = 2
 
 
 class Job:
@@ -26,8 +32,10 @@ class Job:
     def __init__(self, settings: Settings, recipes: Mapping[str, Recipe], provide: Callable[[str], Filter]) -> None:
         check_settings(settings, recipes)
         self.settings, self._recipes, self._provide = settings, recipes, provide
+        # For Explain: pictures come with what each step changed.
+        self.records_changes = False
         self._filters: dict[str, Filter] = {}
-        self._casts: dict[tuple[str, str], Cast] = {}
+        self._plans: dict[tuple[str, str, str], Plan] = {}
         self._notices: dict[str, None] = {}
 
     @property
@@ -37,15 +45,13 @@ class Job:
     def notify(self, notices: Iterable[str]) -> None:
         self._notices |= dict.fromkeys(notices)
 
-    def cast(self, prompt: str, negative: str) -> Cast:
-        if (prompt, negative) not in self._casts:
-            self._casts[prompt, negative] = Cast(prompt, negative, self.settings, self._recipes)
-        return self._casts[prompt, negative]
+    def withdraw(self, notice: str) -> None:
+        self._notices.pop(notice, None)
 
-    def choose(self, prompt: str, negative: str, seed: int) -> list[Choice]:
-        cast = self.cast(prompt, negative)
-        self.notify(cast.notices)
-        return cast.choose(seed)
+    def plan(self, prompt: str, negative: str, networks: str = "") -> Plan:
+        if (key := (prompt, negative, networks)) not in self._plans:
+            self._plans[key] = Plan(prompt, negative, self.settings, self._recipes, networks)
+        return self._plans[key]
 
     def prepare(self, model: Model, names: Iterable[str]) -> None:
         """Load or build these filters, and check that they fit the model."""
@@ -55,48 +61,77 @@ class Job:
                 self.notify(filter.check_against(model.identity))
                 self._filters[name] = filter
 
-    def new_steering(self) -> Steering:
-        return Steering(self.settings.lock_scene)
-
-    def mark(
-        self,
-        steering: Steering,
-        model: Model,
-        text: str,
-        context: Tensor,
-        choices: Sequence[Choice],
-        later_pass: bool = False,
-    ) -> Tensor:
-        """The text's encoding as the sampler should get it. Without choices it is the same tensor."""
-        if not choices:
-            return context
+    def edit(self, model: Model, plan: Plan, choices: Sequence[Choice], at_once: bool = False) -> ImageEdit:
+        """`at_once` is for a pass with no scene to wait for, such as one that refines a finished image."""
         self.prepare(model, (choice.filter_name for choice in choices))
-        patcher = Patcher(model, text, context)
-        terms = []
+        in_words: dict[Choice, tuple[Choice, float]] = {}
+        by_offset: dict[Choice, Offset] = {}
+        is_alone = len({subject.person for subject in plan.subjects}) <= 1
         for choice in choices:
-            filter = self._filters[choice.filter_name]
-            class_index = filter.recipe.classes.index(choice.class_name)
-            schedule = self._schedule(filter, later_pass)
-            for span in choice.spans:
-                terms += patcher.terms(span, filter, class_index, choice.strength, schedule, self.settings.keys)
-        self.notify(patcher.notices)
-        return steering.mark(context, terms)
+            filter, recipe = self._filters[choice.filter_name], plan.recipes[choice.filter_name]
+            class_name, strength = recipe.resolve(choice.class_name, choice.strength * filter.tuned_strength)
+            if recipe.adds_nothing(class_name):
+                continue
+            if recipe.phrases and strength > 0 and self.settings.method != OFFSET:
+                in_words[choice] = replace(choice, class_name=class_name), strength
+            elif filter.built_on.width == model.identity.width:
+                by_offset[choice] = Offset(choice.spans, strength * filter.offset(class_name), is_alone)
+                self.notify(filter.offset_notices)
+            else:
+                self.notify([f"{filter.name} does not fit the second checkpoint, and was left out there."])
+        if (mentions := len({span for choice in by_offset for span in choice.spans})) > MAX_OFFSET_MENTIONS:
+            raise DebFilterError(f"The prompt has {mentions:,} words to offset; the limit is {MAX_OFFSET_MENTIONS}.")
 
-    def infotext(self, choices: Sequence[Choice] | None) -> dict[str, str | None]:
+        def reading(least: float) -> Reading:
+            stated = {choice: resolved for choice, (resolved, strength) in in_words.items() if strength >= least}
+            rewrite = Rewrite(plan.prompt, stating(plan, list(stated.values())))
+            # An offset has its strength in its size.
+            shifted = by_offset if least <= 1 else {}
+            offsets = (replace(one, spans=tuple(map(rewrite.moved, one.spans))) for one in shifted.values())
+            return Reading(rewrite.text, (*stated, *shifted), tuple(offsets))
+
+        strengths = sorted({strength for _, strength in in_words.values()} | {1.0 for _ in by_offset})
+        timing = self._timing(model, [*in_words, *by_offset], at_once) if strengths else Timing()
+        readings = Reading(plan.prompt), *map(reading, strengths)
+        return ImageEdit(readings, tuple(strengths), timing, plan.head_count([*in_words, *by_offset]))
+
+    def floor(self, model: Model, plan: Plan, choices: Sequence[Choice]) -> Reading:
+        """For a prompt that can only be replaced: the choices that words can state, whatever the method."""
+        with_words = Job(replace(self.settings, method=AUTO), self._recipes, self._provide)
+        with_words._filters = self._filters
+        stated = [choice for choice in choices if plan.recipes[choice.filter_name].phrases]
+        readings = with_words.edit(model, plan, [choice for choice in stated if choice.strength > 0]).readings
+        return readings[min(1, len(readings) - 1)]
+
+    def record(self, edit: ImageEdit, acted: Iterable[Choice]) -> None:
+        """After sampling: say which of an image's choices no step carried."""
+        idle = set(edit.readings[1].choices if edit.strengths else ()).difference(acted)
+        self.notify(sorted(f'No sampling step could apply {c.filter_name} to "{c.word}".' for c in idle))
+
+    def infotext(self, acted: Sequence[Choice] | None) -> dict[str, str | None]:
         """The infotext entries of an image, or without choices of a grid. None leaves an entry out."""
-        used = self._filters if choices is None else {choice.filter_name for choice in choices}
+        used = self._filters if acted is None else {choice.filter_name for choice in acted}
         names = [name for name in self._filters if name in used]
         return {
             SETTINGS_KEY: self.settings.to_json(),
-            RESULT_KEY: None if choices is None else "; ".join(map(str, choices)) or "unchanged",
+            RESULT_KEY: None if acted is None else "; ".join(map(str, acted)) or "unchanged",
             HASHES_KEY: ", ".join(f"{name}: {self._filters[name].hash}" for name in names) or None,
             NOTICES_KEY: " ".join(self._notices) or None,
         }
 
-    def _schedule(self, filter: Filter, later_pass: bool) -> Schedule:
-        start, end = self.settings.start, self.settings.end
-        onset = filter.onset if start is None else sigma_after(start)
-        schedule = Schedule(onset, sigma_after(end) if end < 1 else 0.0, immediate=later_pass)
-        if schedule.end > onset:
-            self.notify([f"{filter.name} starts at {progress_at(onset):.2f}, after the end: it has little effect."])
-        return schedule
+    def _timing(self, model: Model, choices: Sequence[Choice], at_once: bool) -> Timing:
+        settings, levels = self.settings, model.noise_levels
+        end = sigma_after(settings.end, levels) if settings.end < 1 else 0.0
+        if at_once:
+            return Timing(end=end)
+        keep_scene = settings.method != OFFSET
+        if settings.start is not None:
+            start = sigma_after(settings.start, levels) if settings.start else None
+        else:
+            starts = [self._filters[choice.filter_name].start for choice in choices]
+            start = max(filter(None, starts)) if all(starts) and keep_scene else None
+            if start and len(choices) > _MOST_CLASSES_THAT_WAIT:
+                start = levels[-1]
+        if start is not None and end > start:
+            self.notify([f"Filtering starts at {progress_at(start, levels):.2f}, after the end."])
+        return Timing(start, end, settings.start is not None, keep_scene, settings.lock_scene)

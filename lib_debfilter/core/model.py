@@ -1,12 +1,13 @@
 """The protocol through which a diffusion model reaches the core."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from torch import Tensor, nn
 
-CHUNK_ROWS = 77
+# Told how much is done of how much. It may raise `Interrupted`.
+Progress = Callable[[int, int], None]
 
 _ENCODERS = {
     768: "CLIP ViT-L (SD 1.x)",
@@ -20,7 +21,7 @@ _ENCODERS = {
 class Identity:
     checkpoint: str
     fingerprint: str
-    # Of the text encoding. It tells the model families apart.
+    # Of the text encoding. It tells the text encoders apart.
     width: int
 
     @property
@@ -33,30 +34,24 @@ class Model(Protocol):
     def identity(self) -> Identity: ...
 
     @property
-    def unet(self) -> nn.Module:
-        """Called with the timestep second. Its cross-attention layers have names that end in "attn2"."""
+    def unet(self) -> nn.Module: ...
 
     @property
     def latent_size(self) -> int:
         """The side of the latents that the model was trained on."""
 
-    def context_adapters(self) -> Sequence[tuple[nn.Module, nn.Module]]:
-        """Modules outside the U-Net that change the text before it becomes keys and values: hypernetworks."""
+    @property
+    def noise_levels(self) -> Sequence[float]:
+        """The sigma of each timestep that the model was trained on, rising."""
+
+    def key_adapters(self) -> Sequence[nn.Module]:
+        """Modules outside the U-Net that change the text before it becomes keys: hypernetworks."""
 
     def tokens(self, text: str) -> list[list[int]]:
-        """The text's token ids in each chunk of 77 rows, without start, end and padding."""
+        """The text's token ids in each chunk, without start, end and padding."""
 
     def encode(self, text: str) -> Tensor:
         """The text's encoding, [rows, width]."""
 
     def denoise(self, latents: Tensor, sigma: float, text: str, context: Tensor) -> Tensor:
-        """The predicted clean latents, without guidance. `context` stands in for the text's encoding."""
-
-
-def cross_attention_layers(unet: nn.Module) -> list[Any]:
-    """Each has `to_q`, `to_k`, `to_v` and `heads`, in every host."""
-    return [module for name, module in unet.named_modules() if name.endswith("attn2")]
-
-
-def text_width(unet: nn.Module) -> int:
-    return int(cross_attention_layers(unet)[0].to_v.in_features)
+        """The predicted clean latents, without guidance. `context` stands in for the text's rows."""

@@ -1,50 +1,83 @@
-"""When a filter acts, in noise levels, so that samplers and step counts do not matter."""
+"""What happens at each of the steps that a sampler will really take."""
 
-from dataclasses import dataclass
-from itertools import accumulate
-from math import log, sqrt
-from operator import mul
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from math import ceil, log
 
-# SD 1.x, 2.x and XL share these training betas.
-_BETAS = [(sqrt(0.00085) + (sqrt(0.012) - sqrt(0.00085)) * step / 999) ** 2 for step in range(1000)]
-SIGMAS = [sqrt(1 / alpha - 1) for alpha in accumulate((1 - beta for beta in _BETAS), mul)]
-
-# As multiples of the onset. The fade-in is about one step of a short schedule wide, so that no sampler jumps it.
-_FADE_IN_FROM = 1.4
-_PUSH_FADES_FROM = 0.8
-_PUSH_ENDS = 0.45
-
-
-def sigma_at(timestep: float) -> float:
-    return SIGMAS[min(max(round(timestep), 0), len(SIGMAS) - 1)]
+# The steps that may take one more model pass, as a part of all: a fifth more passes with guidance.
+_EXTRA_PASSES = 0.4
+# With fewer, every step is needed for the class.
+FEWEST_STEPS_TO_KEEP_SCENE = 10
+# Lock scene turns for this part of the steps. Each later one of those lets a little of the change into the scene.
+_TURN_WHEN_LOCKED = 1 / 12
+# Samplers begin a little below the model's highest noise level. A pass that begins lower still has its scene already.
+_SAME_LEVEL = 0.7
 
 
-def sigma_after(progress: float) -> float:
-    """The noise level of a `start` or `end` setting, which runs from 0 (pure noise) to 1 (finished)."""
-    return sigma_at((1 - progress) * (len(SIGMAS) - 1))
-
-
-def progress_at(sigma: float) -> float:
-    return sum(level > sigma for level in SIGMAS) / len(SIGMAS)
+class Phase(Enum):
+    # The user's own prompt.
+    PLAIN = auto()
+    # Both prompts on the same latents. Their difference is kept on the person.
+    TURN = auto()
+    # As TURN, over the whole picture. It gives a strength its meaning where no scene is kept.
+    SCALE = auto()
+    # The person follows the typed prompt without guidance, and the rest follows the unfiltered picture.
+    SETTLE = auto()
+    # As SETTLE, with guidance.
+    LOCK = auto()
+    # The typed prompt.
+    HOLD = auto()
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """The scene forms unfiltered until `onset`. A short push then turns the person, and a gentle hold keeps them."""
+class Timing:
+    """When an edit is wanted, in noise levels. The defaults are the floor: the typed prompt at every step."""
 
-    onset: float
+    start: float | None = None
     end: float = 0.0
-    # A pass that refines an image which already shows the class has no scene to wait for.
-    immediate: bool = False
+    # The user chose the start, so it holds with few steps too.
+    start_is_fixed: bool = False
+    keep_scene: bool = False
+    lock_scene: bool = False
 
-    def weights(self, sigma: float) -> tuple[float, float]:
-        """The weights of the hold and of the push."""
-        if sigma < self.end:
-            return 0.0, 0.0
-        level = sigma / self.onset
-        hold = 1.0 if self.immediate else _ramp(level, _FADE_IN_FROM, 1.0)
-        return hold, hold * _ramp(level, _PUSH_ENDS, _PUSH_FADES_FROM)
+    def phases(self, sigmas: Sequence[float], scaled: bool = False, pushed: bool = False) -> list[Phase]:
+        """One for each of `sigmas`. `scaled`: a strength is not 1. `pushed`: turning adds guidance to the class."""
+        count = len(sigmas)
+        window = max(1, int(_EXTRA_PASSES * count))
+        first, has_room = self._first_step(sigmas)
+        turning = ceil(window / 2)
+        if self.lock_scene:
+            turning = turning if pushed or scaled else ceil(_TURN_WHEN_LOCKED * count)
+            edited = [Phase.TURN] * turning + [Phase.LOCK] * count
+        elif self.keep_scene and has_room:
+            edited = [Phase.TURN] * turning + [Phase.SETTLE] * (window - turning)
+        else:
+            edited = [Phase.SCALE] * window * scaled
+        phases = [Phase.PLAIN] * first + edited + [Phase.HOLD] * count
+        return [phase if sigma >= self.end else Phase.PLAIN for phase, sigma in zip(phases, sigmas, strict=False)]
+
+    def without_waiting(self) -> "Timing":
+        """For a sampler whose steps are unlike the trials'. What the user chose still holds."""
+        return replace(self, start=self.start if self.start_is_fixed else None, keep_scene=False)
+
+    def _first_step(self, sigmas: Sequence[float]) -> tuple[int, bool]:
+        """And whether the steps leave room to keep the scene."""
+        if self.start is None or not sigmas:
+            return 0, False
+        has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE and sigmas[0] >= _SAME_LEVEL * self.start
+        return nearest_step(sigmas, self.start) if has_room or self.start_is_fixed else 0, has_room
 
 
-def _ramp(level: float, zero_at: float, one_at: float) -> float:
-    return min(max(log(level / zero_at) / log(one_at / zero_at), 0.0), 1.0)
+def nearest_step(sigmas: Sequence[float], sigma: float) -> int:
+    return min(range(len(sigmas)), key=lambda step: abs(log(sigmas[step] / sigma)))
+
+
+def sigma_after(progress: float, noise_levels: Sequence[float]) -> float:
+    """The noise level of a `start` or `end` setting, which runs from 0 (pure noise) to 1 (finished)."""
+    return noise_levels[round((1 - progress) * (len(noise_levels) - 1))]
+
+
+def progress_at(sigma: float, noise_levels: Sequence[float]) -> float:
+    return max(0.0, 1 - bisect_left(noise_levels, sigma) / (len(noise_levels) - 1))

@@ -7,14 +7,25 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from .errors import DebFilterError
-from .fields import as_document, as_flag, as_list, as_name, as_number, as_object, as_text, as_texts, as_whole_number
+from .fields import (
+    as_document,
+    as_flag,
+    as_list,
+    as_name,
+    as_number,
+    as_object,
+    as_text,
+    as_texts,
+    as_weights,
+    as_whole_number,
+)
 
 MAX_EDITS = 32
 MAX_BALANCED_FILTERS = 8
 MAX_LISTED_WORDS = 2000
 MAX_SEED = 2**64 - 1
 MAX_STRENGTH = 5.0
-MAX_WEIGHT = 1e9
+AUTO, OFFSET = METHODS = ("auto", "offset")
 
 
 @dataclass(frozen=True)
@@ -50,11 +61,13 @@ class Edit:
 class Settings:
     """What the user asked for. The defaults change nothing."""
 
-    # Filter name to class weights. No weights means an even mix of all its classes.
+    # Filter name to class weights. No weights means the recipe's own mix, or else an even one.
     balance: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
     # Of balancing; each edit has its own.
     strength: float = 1.0
+    method: str = AUTO
+    # Of the offset: it shifts keys as well as values.
     keys: bool = False
     # Noise levels, from 0 (pure noise) to 1 (finished). Without a start, each filter uses its calibrated one.
     start: float | None = None
@@ -75,6 +88,7 @@ class Settings:
             balance=_parse_balance(given.get("balance", {})),
             edits=tuple(Edit.parse(edit, f"edits[{index}]") for index, edit in enumerate(edits)),
             strength=as_number(given.get("strength", cls.strength), "strength", 0, MAX_STRENGTH),
+            method=given.get("method", cls.method),
             keys=as_flag(given.get("keys", cls.keys), "keys"),
             start=None if start is None else as_number(start, "start", 0, 1),
             end=as_number(given.get("end", cls.end), "end", 0, 1),
@@ -83,6 +97,8 @@ class Settings:
             include=as_texts(given.get("include", []), "include", MAX_LISTED_WORDS),
             exclude=as_texts(given.get("exclude", []), "exclude", MAX_LISTED_WORDS),
         )
+        if settings.method not in METHODS:
+            raise DebFilterError(f"method must be one of: {', '.join(METHODS)}.")
         if settings.end <= (settings.start or 0):
             raise DebFilterError("end must come after start.")
         _check_shares(settings.edits)
@@ -109,13 +125,7 @@ def _parse_balance(value: object) -> dict[str, dict[str, float]]:
     balance = {}
     for name, given in as_list(list(as_object(value, "balance").items()), "balance", MAX_BALANCED_FILTERS):
         where = f"balance.{as_name(name, 'A filter in balance')}"
-        weights = {
-            as_name(class_name, f"A class in {where}"): as_number(weight, f"{where}.{class_name}", 0, MAX_WEIGHT)
-            for class_name, weight in as_object(given, where).items()
-        }
-        if weights and not any(weights.values()):
-            raise DebFilterError(f"{where} needs at least one weight above 0.")
-        balance[as_name(name, where)] = weights
+        balance[as_name(name, where)] = as_weights(given, where)
     return balance
 
 

@@ -10,25 +10,28 @@ from typing import Any
 
 from ..core.errors import DebFilterError
 from ..core.fields import FORMAT_VERSION, as_name, as_object, parse_json
-from ..core.filter import Filter
+from ..core.filter import METHOD_VERSION, Filter
 from ..core.model import Identity
 from ..core.recipe import Recipe
 from ..core.settings import EVEN_GENDER, Settings
 from .files import explaining, read_json, write_atomically
 from .filter_file import SUFFIX, filter_to_bytes, read_filter
-from .shelf import NameTaken, Shelf
+from .store import NameTaken, Store
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the shipped files inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "filters" if (_PACKAGE / "filters").is_dir() else _PACKAGE.parent / "filters"
 
+# Filters that could not be saved, by the path that they would have had. They last as long as the process.
+_held: dict[Path, Filter] = {}
+
 
 class Library:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.filters = Shelf("filter", folder, SUFFIX, read_filter, filter_to_bytes)
-        self.recipes = Shelf("recipe", folder / "recipes", ".json", _read_recipe, _json_bytes, SHIPPED)
-        self.presets = Shelf("preset", folder / "presets", ".json", _read_preset, _json_bytes, SHIPPED / "presets")
+        self.filters = Store("filter", folder, SUFFIX, read_filter, filter_to_bytes)
+        self.recipes = Store("recipe", folder / "recipes", ".json", _read_recipe, _json_bytes, SHIPPED)
+        self.presets = Store("preset", folder / "presets", ".json", _read_preset, _json_bytes, SHIPPED / "presets")
         self._default_file = folder / "default.json"
 
     def settings(self, value: object) -> Settings:
@@ -66,13 +69,16 @@ class Library:
         return self.recipes.load(name)
 
     def find(self, name: str, model: Identity) -> Filter | None:
-        """The user's filter of that name, or else the recipe's as built for this checkpoint, if it has been."""
-        if name in self.filters.paths():
-            return self.filters.load(name)
+        """The user's filter of that name, or else the recipe's as built for this checkpoint, if it has been.
+
+        A filter from an earlier method counts as a recipe, so its file is never replaced.
+        """
+        if own := self.own_filter(name):
+            return own
         recipe = self.recipe_of(name)
         path = self._built_path(name, recipe, model)
         if not path.exists():
-            return None
+            return replace(_held[path], recipe=recipe) if path in _held else None
         with explaining(f"use {path} (delete it to have it built again)"):
             return replace(read_filter(path, name), recipe=recipe)
 
@@ -80,14 +86,24 @@ class Library:
         """For every checkpoint. A broken one is left out here, and reported when it is needed."""
         for path in sorted(self.folder.glob(f"built/*/*{SUFFIX}")):
             with suppress(DebFilterError, OSError):
-                yield read_filter(path, path.stem.rpartition("-")[0])
+                if (filter := read_filter(path, path.stem.rpartition("-")[0])).is_current:
+                    yield filter
 
     def keep(self, filter: Filter) -> None:
         """Store a filter where `find` looks for it: after a first-use build, or after tuning."""
-        if filter.name in self.filters.paths():
+        if self.own_filter(filter.name):
             self.filters.save(filter.name, filter, overwrite=True)
         else:
             write_atomically(self._built_path(filter.name, filter.recipe, filter.built_on), filter_to_bytes(filter))
+
+    def keep_or_hold(self, filter: Filter) -> Filter:
+        """After a first-use build. If the folder cannot be written, `find` gives the filter from memory."""
+        try:
+            self.keep(filter)
+        except DebFilterError as error:
+            filter = replace(filter, notice=f"{filter.name} is kept only until a restart. {error}")
+            _held[self._built_path(filter.name, filter.recipe, filter.built_on)] = filter
+        return filter
 
     def forget(self, filter: Filter) -> None:
         """Delete one of `built_on_first_use`. It is built again when it is next needed."""
@@ -112,10 +128,22 @@ class Library:
         self.check_filter_name(new_name, overwrite=True)
         return self.filters.rename(name, new_name)
 
-    def _built_path(self, name: str, recipe: Recipe, model: Identity) -> Path:
-        # Edited prompts make the recipe build again, and leave the filter of the old ones in place.
+    def earlier_tuning(self, name: str, model: Identity) -> float:
+        """The strength that the user gave this filter under an earlier method."""
+        with suppress(DebFilterError, OSError):
+            path = self.filters.paths().get(name) or self._built_path(name, self.recipe_of(name), model, 1)
+            return read_filter(path, name).tuned_strength
+        return 1.0
+
+    def own_filter(self, name: str) -> Filter | None:
+        """The user's, unless it is from an earlier method."""
+        own = self.filters.load(name) if name in self.filters.paths() else None
+        return own if own and own.is_current else None
+
+    def _built_path(self, name: str, recipe: Recipe, model: Identity, method: int = METHOD_VERSION) -> Path:
+        # Edited prompts or a new method make the recipe build again, and leave the earlier filter in place.
         prompts = [recipe.classes, [(example.source, example.word, example.targets) for example in recipe.examples]]
-        digest = hashlib.sha256(json.dumps(prompts).encode()).hexdigest()[:8]
+        digest = hashlib.sha256(json.dumps(prompts if method == 1 else [method, prompts]).encode()).hexdigest()[:8]
         return self.folder / "built" / model.fingerprint / f"{name}-{digest}{SUFFIX}"
 
 

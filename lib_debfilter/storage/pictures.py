@@ -1,24 +1,21 @@
-"""Generated pictures, and what makes them. Previews, audits and benchmarks need no more of a host than this."""
+"""Generated pictures, and what is asked for to get them."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from PIL import Image, ImageDraw, PngImagePlugin
+from torch import Tensor
 
-from ..core.cast import Choice
-from ..core.model import Model
-from ..core.settings import Settings
+from ..core.plan import Choice
 from .files import write_atomically
-from .library import Library
 
 _LABEL_HEIGHT = 16
 
 
 @dataclass(frozen=True)
-class Shot:
+class Request:
     prompt: str
     seed: int
 
@@ -26,9 +23,14 @@ class Shot:
 @dataclass(frozen=True)
 class Picture:
     image: Image.Image
-    shot: Shot
+    request: Request
+    # Those that acted on it.
     choices: tuple[Choice, ...]
     infotext: str
+    # Those of its job, so far.
+    notices: tuple[str, ...] = ()
+    # If the job records them: how much each edited step changed each place of the latents.
+    changes: tuple[Tensor, ...] = ()
 
     def save(self, path: Path) -> None:
         metadata, data = PngImagePlugin.PngInfo(), io.BytesIO()
@@ -50,17 +52,6 @@ class Sampling:
     batch_size: int = 1
     # The WebUI's schedule type. On the command line, each sampler has its own.
     scheduler: str | None = None
-
-
-class Painter(Protocol):
-    @property
-    def model(self) -> Model: ...
-
-    @property
-    def library(self) -> Library: ...
-
-    def paint(self, shots: Sequence[Shot], settings: Settings, sampling: Sampling) -> Iterator[Picture]:
-        """A picture for each shot, in order and a batch at a time. Filters are built on first use."""
 
 
 def contact_sheet(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:

@@ -4,14 +4,14 @@ from typing import Any
 
 from modules import extra_networks, script_callbacks
 
-from . import audit_routes, options, routes, xyz
+from . import audit_routes, options, routes, sampling_pass, xyz
 from .follow import FacePassFollower
-from .tab import create_tab, host, txt2img
+from .tab import create_tab, txt2img
 
 
 def register() -> None:
     script_callbacks.on_ui_settings(options.add_options)
-    script_callbacks.on_ui_settings(host.add_clip_option)
+    script_callbacks.on_cfg_denoiser(sampling_pass.note_parameters)
     script_callbacks.on_before_ui(_before_ui)
     script_callbacks.on_after_component(txt2img.note_component)
     script_callbacks.on_ui_tabs(create_tab)

@@ -35,7 +35,7 @@ def origin_of(p: Any, job: Job) -> Origin | None:
     """Loopback and tiled upscalers run one processing object again and again, with a new seed each time."""
     origin, images = getattr(p, _ATTRIBUTE, (None, []))
     if any(key.startswith(_TILED_UPSCALERS) for key in p.extra_generation_params):
-        return origin or Origin(job.cast(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])
+        return origin or Origin(job.plan(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])
     is_loop = any(image is start for image in images for start in getattr(p, "init_images", None) or ())
     return origin if is_loop else None
 

@@ -23,6 +23,19 @@ def as_refusal() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Sets an attribute of an object's own for a while."""
+    own = vars(owner)
+    before = {name: own[name]} if name in own else {}
+    own[name] = value
+    try:
+        yield
+    finally:
+        own.pop(name, None)
+        own.update(before)
+
+
 class Intercept:
     """Calls of `p.<name>` go to `around`, with the method that was there as its first argument."""
 

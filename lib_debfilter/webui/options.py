@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from modules import shared
 
+from ..audit.classifier import DEFAULT_CLIP
 from ..core.settings import Settings
 
+_CLIP_OPTION = "debfilter_clip"
 SECTION = ("debfilter", "DebFilter")
 
 _OPTIONS = {
@@ -19,6 +21,18 @@ _OPTIONS = {
 def add_options() -> None:
     for key, (default, label) in _OPTIONS.items():
         shared.opts.add_option(key, shared.OptionInfo(default, label, section=SECTION))
+    label = f"CLIP model for audits: a folder or a Hugging Face name (empty: {DEFAULT_CLIP})"
+    shared.opts.add_option(_CLIP_OPTION, shared.OptionInfo("", label, component_args=shared.hide_dirs, section=SECTION))
+    shared.opts.restricted_opts.add(_CLIP_OPTION)
+
+
+def chosen_clip() -> str:
+    return unquoted(shared.opts.data.get(_CLIP_OPTION, ""))
+
+
+def unquoted(path: str) -> str:
+    """Windows' "Copy as path" adds quotation marks."""
+    return path.strip().strip('"')
 
 
 def follows_face_passes() -> bool:

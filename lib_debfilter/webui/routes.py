@@ -9,15 +9,14 @@ from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from modules import shared
 
-from ..build.provide import build_and_store, filter_for
 from ..core.errors import DebFilterError
 from ..core.fields import as_flag, as_name, as_object
 from ..core.recipe import Recipe
 from ..storage.filter_file import describe
-from ..storage.shelf import NameTaken
-from .hosts import loaded_model
+from ..storage.store import NameTaken
+from .app import WebUIApp
 from .intercept import UNPROCESSABLE
-from .session import exclusive, library, workshop
+from .session import exclusive, library
 
 PREFIX = "/debfilter/v1"
 # Defaults, because AUTOMATIC1111's FastAPI ignores `Annotated`.
@@ -68,9 +67,7 @@ def build(body: Any = JSON_BODY) -> dict[str, Any]:
         name, overwrite = as_name(given.get("name"), "name"), as_flag(given.get("overwrite", False), "overwrite")
         recipe = Recipe.parse(given["recipe"], name) if "recipe" in given else None
         with exclusive():
-            if recipe is None:
-                return describe(filter_for(name, library(), loaded_model(), workshop))
-            return describe(build_and_store(name, recipe, library(), workshop, overwrite))
+            return describe(WebUIApp().build(name, recipe, overwrite) if recipe else WebUIApp().filter(name))
 
 
 @router.get("/presets")

@@ -1,46 +1,61 @@
-"""DebFilter's part in one `process_images` call: mark each batch's encodings, and steer while it is sampled."""
+"""DebFilter's part in one `process_images` call: encode each batch's readings, and edit while it is sampled."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial, wraps
 from typing import Any
 
-from modules import prompt_parser, shared
+from modules import prompt_parser, sd_samplers
+from torch import Tensor
 
-from ..build.provide import start_job
-from ..core.cast import Cast, Choice
-from ..core.errors import DebFilterError
+from ..core.edit import ImageEdit
+from ..core.editor import Editor
 from ..core.job import INFOTEXT_KEYS, Job
-from ..core.model import Model, cross_attention_layers
-from ..core.settings import Settings
-from ..core.steering import Steering
-from .conds import marked_parts, starts_marked
+from ..core.plan import NO_PERSON, Choice, Plan
+from ..core.words import network_tags
+from ..families.cross_attention.offsets import Offsets
+from . import regions
 from .hosts import loaded_model
-from .intercept import Intercept, intercept_once
-from .options import with_own_words
-from .session import library, workshop
+from .intercept import Intercept, intercept_once, replaced
+from .readings import Steps, scheduled_spans, with_readings
+from .sampling_pass import SamplingPass, fitted, step_sigmas
 
 _ATTRIBUTE = "_debfilter_run"
+_IMAGES = "debfilter_images"
 _NEGATIVE_WEIGHT = re.compile(r"\(([^(:)]*):\s*-[\d.]+\s*\)")
+# A batch of one goes through all 18 combinations of the shipped classes without encoding any twice.
+_KEPT_ENCODINGS = 24
+# A pass that starts this near to the lowest noise level cannot change a picture.
+_NO_NOISE = 1.05
 
 
 @dataclass(frozen=True)
 class Origin:
     """What decided an image's people in its first pass."""
 
-    cast: Cast
+    plan: Plan
     seed: int
 
 
-def ready_job(settings: Settings) -> Job:
-    """With its filters loaded or built. That cannot wait until the job has switched on its LoRAs."""
-    job = start_job(with_own_words(settings), library(), loaded_model, workshop)
-    if settings.filter_names:
-        job.prepare(loaded_model(), settings.filter_names)
-    return job
+@dataclass(frozen=True)
+class _Image:
+    """One image in one pass."""
+
+    number: int
+    plan: Plan
+    negative: str
+    edit: ImageEdit
+    # This pass's choices, each with the name that it has in the record.
+    choices: Mapping[Choice, Choice]
+    # For each entry of the prompt's schedule, its last step and the choices whose word it has.
+    schedule: Sequence[tuple[int, Sequence[Choice]]]
+
+    def present_at(self, step: int) -> Sequence[Choice]:
+        return next((choices for end, choices in self.schedule if step <= end), self.schedule[0][1])
 
 
 class Run:
@@ -48,8 +63,13 @@ class Run:
         """With an `origin`, this run refines that image and keeps its people."""
         self.p, self.job, self._origin = p, job, origin
         self.origins: dict[int, Origin] = {}
-        self._steering: Steering | None = None
-        self._sampling = self._must_reach = False
+        self.changes: dict[int, list[Tensor]] = defaultdict(list)
+        self._acted: dict[int, dict[Choice, None]] = defaultdict(dict)
+        self._offsets: Offsets | None = None
+        self._hooks = ExitStack()
+        self._in_pass = False
+        # The host's kind of cache, one for each batch of prompts.
+        self._cache = lru_cache(_KEPT_ENCODINGS)(lambda texts, size: [None] * size)
         self._encoding = Intercept(p, "get_conds_with_caching", self._get_conds)
         setattr(p, _ATTRIBUTE, self)
 
@@ -64,68 +84,74 @@ class Run:
         delattr(p, _ATTRIBUTE)
         if p is self.p:
             # Another extension may still hold the wrapper, which now only passes calls on.
-            self.p = self._steering = None
+            self.p = self._offsets = None
+            self._cache.cache_clear()
 
     def choices(self, number: int) -> list[Choice]:
-        origin = self.origins.get(number)
-        return origin.cast.choose(origin.seed) if origin else []
+        """Those that have acted on an image."""
+        return list(self._acted[number])
 
     def tally(self) -> str:
-        counts = Counter(str(choice) for number in self.origins for choice in self.choices(number))
+        counts = Counter(str(choice) for acted in self._acted.values() for choice in acted)
         return "; ".join(f"{choice} ({count})" for choice, count in sorted(counts.items())) or "nothing changed"
 
-    def refresh_hooks(self) -> None:
-        """A hires checkpoint or a refiner brings new modules in the middle of sampling."""
-        if self._sampling and self._steering and self._steering.has_marks:
-            self._steering.attach(loaded_model())
-
-    def _get_conds(self, original: Any, function: Any, prompts: Any, steps: int, *args: Any, **kwargs: Any) -> Any:
-        conds = original(function, prompts, steps, *args, **kwargs)
+    def _get_conds(
+        self, original: Any, function: Any, prompts: Any, steps: int, caches: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        conds = original(function, prompts, steps, caches, *args, **kwargs)
         is_positive = isinstance(conds, prompt_parser.MulticondLearnedConditioning)
         if self.p is None or not (is_positive and self.job.settings.filter_names):
             return conds
-        return self._marked(conds, prompts, steps, args[2] if len(args) > 2 else kwargs.get("hires_steps"))
 
-    def _marked(self, conds: Any, prompts: Sequence[str], steps: int, hires_steps: int | None) -> Any:
-        p, model, is_hires = self.p, loaded_model(), hires_steps is not None
-        if self._steering is None:
-            self._steering, self._must_reach = self.job.new_steering(), False
-            intercept_once(p, "sample", partial(self._sample, self._steering))
-        mark = partial(self.job.mark, self._steering, model, later_pass=is_hires or self._origin is not None)
-        marked = copy(conds)
-        marked.batch = list(conds.batch)
-        for index, prompt in enumerate(prompts):
-            choices = self._choose(index, prompt, is_hires)
-            # The gallery's upscale button encodes the first pass but does not sample it.
-            if choices and (is_hires or getattr(p, "firstpass_image", None) is None):
-                marked.batch[index] = marked_parts(conds.batch[index], prompt, choices, steps, hires_steps, mark)
-                self._must_reach |= starts_marked(marked.batch[index], conds.batch[index])
-        self._announce(model)
-        self.refresh_hooks()
-        return marked
+        def encode(texts: Sequence[str]) -> Any:
+            if list(texts) == list(prompts):
+                return conds
+            # The list also holds the size and the like.
+            stated = copy(prompts)
+            stated[:] = texts
+            return original(function, stated, steps, [self._cache(tuple(texts), len(caches[0]))], *args, **kwargs)
 
-    def _choose(self, index: int, prompt: str, is_hires: bool) -> list[Choice]:
-        p = self.p
+        if self._offsets is None:
+            self._offsets = Offsets(self.job.settings.keys)
+            intercept_once(self.p, "sample", self._sample)
+        all_steps = steps, args[1] if len(args) > 1 else kwargs.get("hires_steps")
+        images = [self._image(index, prompt, all_steps) for index, prompt in enumerate(prompts)]
+        edits = [image.edit for image in images]
+        has_edits = any(edit.strengths for edit in edits)
+        carrier = (
+            with_readings(conds, edits, encode, all_steps, loaded_model(), self._offsets) if has_edits else copy(conds)
+        )
+        setattr(carrier, _IMAGES, images)
+        self._announce()
+        if self._in_pass:
+            # A refiner has brought new modules.
+            self._attach_hooks()
+        return carrier
+
+    def _image(self, index: int, prompt: str, steps: Steps) -> _Image:
+        p, is_hires = self.p, steps[1] is not None
         number = p.iteration * p.batch_size + index
         # NegPiP has taken words such as (male:-1) out of the batch's prompts. They still say what the user wants.
         weighed = _NEGATIVE_WEIGHT.findall(p.all_prompts[number] + p.all_negative_prompts[number])
-        cast = self.job.cast(
-            prompt, ", ".join([(p.hr_negative_prompts if is_hires else p.negative_prompts)[index], *weighed])
-        )
-        origin = self._origin or (self.origins[number] if is_hires else Origin(cast, p.seeds[index]))
+        negative = ", ".join([(p.hr_negative_prompts if is_hires else p.negative_prompts)[index], *weighed])
+        plan = self.job.plan(prompt, negative, network_tags(p.all_prompts[number]))
+        origin = self._origin or (self.origins[number] if is_hires else Origin(plan, p.seeds[index]))
         self.origins[number] = origin
-        self.job.notify(origin.cast.notices)
-        choices = cast.follow(origin.cast, origin.seed)
-        if not choices and origin.cast.choose(origin.seed):
+        self.job.notify(origin.plan.notices)
+        choices = plan.follow(origin.plan, origin.seed)
+        if not choices and origin.plan.choose(origin.seed):
             self.job.notify(["A later pass's prompt does not leave the same person open, so it ran unfiltered."])
-        return choices
+        schedule = _schedule(prompt, list(choices), steps)
+        # A person whom the prompt's own schedule brings in or takes out has no steps to spare.
+        comes_and_goes = any(len(present) < len(choices) for _, present in schedule)
+        at_once = is_hires or self._origin is not None or comes_and_goes
+        edit = self.job.edit(loaded_model(), plan, list(choices), at_once)
+        return _Image(number, plan, negative, edit, choices, schedule)
 
-    def _announce(self, model: Model) -> None:
+    def _announce(self) -> None:
         p, job = self.p, self.job
         if len(p.all_seeds) > 1 and job.settings.balance and job.settings.pin is None:
             job.notify(_seed_notices(p.all_seeds))
-        if job.settings.lock_scene and "forward" in vars(cross_attention_layers(model.unet)[0]):
-            job.notify(["Lock scene adds U-Net calls, which can put NegPiP and Regional Prompter out of step."])
         p.extra_generation_params.update({key: partial(self._infotext, key) for key in INFOTEXT_KEYS})
 
     def _infotext(self, key: str, /, p: Any, index: int, all_seeds: Any, use_main_prompt: bool, **_: Any) -> str | None:
@@ -133,22 +159,85 @@ class Run:
         number = index if all_seeds is p.all_seeds else p.iteration * p.batch_size + index
         return self.job.infotext(None if use_main_prompt else self.choices(number))[key]
 
-    def _sample(self, steering: Steering, original: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            self._sampling = True
-            self.refresh_hooks()
-            samples = original(*args, **kwargs)
-        finally:
-            self._sampling, self._steering = False, None
-            steering.detach()
-        if steering.has_marks and not (steering.reached or shared.state.interrupted or shared.state.skipped):
-            if self._must_reach:
-                raise DebFilterError(
-                    "The filtered prompt never reached the model. Another extension has replaced the prompt's "
-                    "encoding or the U-Net (TensorRT, for example); turn that or DebFilter off."
-                )
-            self.job.notify(["Sampling ended before the prompt's schedule came to the person, so nothing changed."])
+    def _sample(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+        """img2img has its sampler by now. txt2img makes one for each pass."""
+        with ExitStack() as changes:
+            joined: list[Any] = []
+
+            def join(sampler: Any) -> Any:
+                if sampler is not None and all(sampler is not other for other in joined):
+                    joined.append(sampler)
+                    launch = wraps(sampler.func)(partial(self._launch, sampler, sampler.func))
+                    changes.enter_context(replaced(sampler, "func", launch))
+                return sampler
+
+            create = sd_samplers.create_sampler
+            changes.enter_context(replaced(sd_samplers, "create_sampler", lambda *a, **k: join(create(*a, **k))))
+            changes.callback(setattr, self, "_offsets", None)
+            join(getattr(self.p, "sampler", None))
+            return original(*args, **kwargs)
+
+    def _launch(self, sampler: Any, function: Any, *args: Any, **options: Any) -> Any:
+        sample, arguments = partial(function, *args, **options), sampler.sampler_extra_args
+        images: Sequence[_Image] | None = getattr(arguments["cond"], _IMAGES, None)
+        if images is None:
+            self.job.notify(["Another extension has replaced the prompt's encoding, so a pass ran unfiltered."])
+            return sample()
+        with self._hooks:
+            self._hooks.callback(setattr, self, "_in_pass", False)
+            self._in_pass = True
+            if tiling := regions.tiling_with_regions(self.p):
+                return self._sample_regions(tiling, images, sample)
+            if not any(image.edit.strengths for image in images):
+                return sample()
+            self._attach_hooks()
+            sigmas = step_sigmas(sampler, options)
+            edits = [fitted(image.edit, sampler) for image in images]
+            editor = Editor(edits, sigmas * self._has_noise(sigmas), arguments["cond_scale"], self.job.records_changes)
+            samples = SamplingPass(sampler, options, editor, partial(self._note_step, images, editor)).run(sample)
+        for index, image in enumerate(images):
+            self.changes[image.number] += [change[index].cpu() for change in editor.changes]
+            self.job.record(
+                image.edit, [own for own, name in image.choices.items() if name in self._acted[image.number]]
+            )
         return samples
+
+    def _sample_regions(self, tiling: Any, images: Sequence[_Image], sample: Any) -> Any:
+        texts = []
+        for image in images:
+            origin = self.origins[image.number]
+            plan = self.job.plan(regions.joined_prompt(tiling, image.plan.prompt), image.negative)
+            choices = plan.follow(origin.plan, origin.seed)
+            reading = self.job.floor(loaded_model(), plan, list(choices))
+            self._acted[image.number] |= dict.fromkeys(choices[choice] for choice in reading.choices)
+            texts.append(reading.text)
+            if plan.subjects:
+                self.job.withdraw(NO_PERSON)
+        with regions.reading(tiling, texts):
+            return sample()
+
+    def _has_noise(self, sigmas: Sequence[float]) -> bool:
+        refines = getattr(self.p, "init_images", None) or getattr(self.p, "is_hr_pass", False)
+        is_lowest = not sigmas or sigmas[0] <= _NO_NOISE * loaded_model().noise_levels[0]
+        return not (is_lowest or (refines and self.p.denoising_strength == 0))
+
+    def _attach_hooks(self) -> None:
+        if self._offsets:
+            self._hooks.enter_context(self._offsets.attached(loaded_model()))
+
+    def _note_step(self, images: Sequence[_Image], editor: Editor, step: int) -> None:
+        for image, acting in zip(images, editor.acting, strict=True):
+            acted = {*self._acted[image.number], *(image.choices[c] for c in acting if c in image.present_at(step))}
+            ordered = (*self._acted[image.number], *image.choices.values())
+            self._acted[image.number] = {choice: None for choice in ordered if choice in acted}
+
+
+def _schedule(prompt: str, choices: Sequence[Choice], steps: Steps) -> list[tuple[int, Sequence[Choice]]]:
+    if "[" not in prompt or not choices:
+        return [(0, choices)]
+    spans = sorted({span for choice in choices for span in choice.spans})
+    entries = scheduled_spans(prompt, spans, steps)
+    return [(end, [choice for choice in choices if places.keys() & set(choice.spans)]) for end, _, places in entries]
 
 
 def _seed_notices(seeds: Sequence[int]) -> list[str]:

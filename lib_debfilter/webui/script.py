@@ -10,9 +10,10 @@ from ..core.job import INFOTEXT_KEYS
 from ..core.settings import Settings
 from ..core.words import check_prompt_length
 from . import follow, xyz
+from .app import WebUIApp
 from .intercept import intercept_once
 from .panel import Panel
-from .run import Run, ready_job
+from .run import Run
 from .session import library
 
 
@@ -60,10 +61,6 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
             p.extra_generation_params.pop(key, None)
         follow.note_batch(p)
 
-    def process_before_every_sampling(self, p: Any, *args: Any, **kwargs: Any) -> None:
-        if run := Run.of(p):
-            run.refresh_hooks()
-
     def postprocess(self, p: Any, processed: Any, *args: Any) -> None:
         run = Run.of(p)
         if run is None:
@@ -79,5 +76,5 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
 def _start_run(p: Any, settings: Settings) -> None:
     if settings.filter_names:
         check_prompt_length(*p.all_prompts, *p.all_negative_prompts)
-    job = ready_job(settings)
+    job = WebUIApp().job(settings)
     Run(p, job, follow.origin_of(p, job))

@@ -8,10 +8,9 @@ import torch
 from modules import call_queue, devices, extra_networks, processing, progress, shared
 from torch import nn
 
-from ..build.builder import Progress
-from ..core.attention import full_precision
-from ..core.errors import DebFilterError, Interrupted
-from ..core.model import Model
+from ..core.errors import Interrupted
+from ..core.model import Progress
+from ..families.cross_attention.attention import full_precision
 from ..storage.library import Library
 from .hosts import host_class, loaded_model
 
@@ -49,7 +48,7 @@ def same_random_state() -> Iterator[None]:
 
 
 @contextmanager
-def workshop(name: str) -> Iterator[tuple[Model, Progress]]:
+def building(name: str) -> Iterator[Progress]:
     """For a build, under the queue's lock and before a job has switched on its own LoRAs."""
 
     def show(done: int, total: int) -> None:
@@ -64,12 +63,7 @@ def workshop(name: str) -> Iterator[tuple[Model, Progress]]:
     try:
         with same_random_state(), _own_forwards(model.unet), full_precision(torch.empty(0, device=devices.device)):
             extra_networks.activate(blank_job, {})
-            yield model, show
-    except (torch.cuda.OutOfMemoryError, MemoryError) as error:
-        raise DebFilterError(
-            f"Out of memory while building {name}. Nothing was saved. Close other programs that use the graphics "
-            "card, or start the WebUI with less in video memory (--medvram)."
-        ) from error
+            yield show
     finally:
         shared.state.textinfo, shared.state.sampling_step = None, 0
         devices.torch_gc()

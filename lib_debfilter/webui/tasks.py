@@ -9,7 +9,7 @@ import gradio as gr
 from modules import errors, progress, shared
 
 from ..core.errors import DebFilterError, Interrupted
-from .session import exclusive
+from .session import check_interrupt, exclusive
 
 # Tasks that were interrupted before their turn came.
 _withdrawn: set[str] = set()
@@ -71,6 +71,11 @@ class Task:
 def show_progress(done: int, total: int, text: str | None = None) -> None:
     """Move the running task's bar. The host itself adds one to `done` for each batch that it paints."""
     shared.state.job_no, shared.state.job_count, shared.state.textinfo = done, total, text
+
+
+def count_images(done: int, total: int) -> None:
+    check_interrupt()
+    show_progress(done, total, f"{done:,} of {total:,} images")
 
 
 def explain(error: Exception) -> str:

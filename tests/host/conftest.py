@@ -3,6 +3,8 @@ import shutil
 import pytest
 from safetensors.torch import load_file, save_file
 
+from benchmarks.judge import SECOND_TESTBED
+
 from . import checkpoints
 from .probing import PROBE
 from .webui import TESTBED, WebUI, default_host_folder, find_chromium, host_kind, is_installed
@@ -40,11 +42,19 @@ def twin(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def webui(a1111_folder, twin):
+def second(tmp_path_factory):
+    """The second testbed, under a name of its own."""
+    folder = shutil.copytree(SECOND_TESTBED, tmp_path_factory.mktemp("second") / "second")
+    (folder / "testbed.yaml").rename(folder / "second.yaml")
+    return (folder / "testbed.safetensors").rename(folder / "second.safetensors")
+
+
+@pytest.fixture(scope="session")
+def webui(a1111_folder, twin, second):
     """One AUTOMATIC1111 for all tests that can share it. They must leave its options and checkpoint unchanged."""
     with WebUI(
         a1111_folder,
-        checkpoints=[TESTBED, twin, checkpoints.tiny_sd2(), checkpoints.tiny_sdxl()],
+        checkpoints=[TESTBED, twin, second, checkpoints.tiny_sd2(), checkpoints.tiny_sdxl()],
         extensions=[PROBE],
         settings=OVERRIDDEN_OPTIONS,
         loras=[checkpoints.tiny_lora()],

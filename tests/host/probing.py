@@ -34,8 +34,12 @@ def edit(word, filter="gender/female", **settings):
 
 
 def at_once(word, filter="gender/female"):
-    """An edit that acts from the first step, so that a job of one or two steps shows it."""
+    """An edit that gets the floor, however many steps the job has."""
     return edit(word, filter, start=0)
+
+
+def by_offset(word, filter="gender/female"):
+    return edit(word, filter, method="offset")
 
 
 def entry(infotext, key):
@@ -58,11 +62,6 @@ def chosen(generation):
 
 def genders(generation, slot=0):
     return Reading(generation.images).classes("gender", slot)
-
-
-def mostly(found, wanted):
-    """The testbed and its judge both miss now and then."""
-    return sum(one == other for one, other in zip(found, wanted, strict=True)) >= 0.75 * len(wanted)
 
 
 def pixels(generation):
@@ -108,15 +107,24 @@ def watching(host, **orders):
         seen.update(host.post("/probe/report"))
 
 
-def changed_rows(host, prompt, settings, scripts=None, **fields):
-    """For each context that the U-Net read, in order, the rows whose values DebFilter changed."""
+def assert_as_typed(host, prompt, settings, typed, scripts=None, typed_fields=None, **fields):
+    """The job gives the pixels of the `typed` prompt, and not those of its own."""
 
-    def values(settings):
+    def make(text, given, **more):
+        return pixels(host.txt2img(text, **(QUICK | on(given, **scripts or {}) | fields | more)))
+
+    assert make(prompt, settings) == make(typed, {}, **typed_fields or {}) != make(prompt, {})
+
+
+def changed_rows(host, prompt, settings, scripts=None, side="values", **fields):
+    """For each context that the U-Net read, in order, the rows that DebFilter changed."""
+
+    def contexts(settings):
         with watching(host) as seen:
             host.txt2img(prompt, **(QUICK | on(settings, **scripts or {}) | fields))
-        return seen["values"]
+        return seen[side]
 
-    return differing_rows(values({}), values(settings))
+    return differing_rows(contexts({}), contexts(settings))
 
 
 def differing_rows(plain, filtered):
@@ -125,17 +133,8 @@ def differing_rows(plain, filtered):
     return [[row for row, (old, new) in enumerate(zip(*pair, strict=True)) if old != new] for pair in pairs]
 
 
-def word_tokens(host, text, rows=None):
-    """The host's token ids in these rows of a text, without start, end, padding and commas."""
-    start, comma, end = host.get("/probe/tokens", text=",")[:3]
-    tokens = host.get("/probe/tokens", text=text)
-    rows = range(len(tokens)) if rows is None else rows
-    return [token for row, token in enumerate(tokens) if row in rows and token not in (start, comma, end)]
-
-
-def assert_only_words_change(host, contexts, text, words):
+def assert_offset_starts_at(host, contexts, text, word):
     """Half of the contexts are the negative prompt's, which must stay as they are."""
-    changed = [rows for rows in contexts if rows]
+    changed, tokens = [rows for rows in contexts if rows], host.get("/probe/tokens", text=text)
     assert len(changed) == len(contexts) / 2
-    for rows in changed:
-        assert word_tokens(host, text, rows) == word_tokens(host, words), rows
+    assert {tokens[rows[0]] for rows in changed} == {host.get("/probe/tokens", text=word)[1]}

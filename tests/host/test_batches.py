@@ -2,17 +2,20 @@
 
 import json
 
+import numpy as np
 import pytest
+
+from benchmarks.judge import Reading
 
 from .probing import (
     EVEN,
     QUICK,
+    assert_as_typed,
     at_once,
     chosen,
     edit,
     entry,
     genders,
-    mostly,
     notices,
     on,
     pixels,
@@ -27,7 +30,7 @@ MIX = {"balance": {"gender": {}, "age": {}}, "start": 0}
 def test_a_batch_has_the_mix_that_its_infotexts_say(webui):
     made = webui.txt2img("a photo of a nurse", batch_size=4, n_iter=2, **on(EVEN))
     assert sorted(chosen(made)) == ["female"] * 4 + ["male"] * 4
-    assert mostly(genders(made), chosen(made))
+    assert genders(made) == chosen(made)
 
 
 def test_batch_shape_does_not_change_what_an_image_gets(webui):
@@ -101,16 +104,38 @@ def test_doing_nothing_is_the_same_as_not_being_installed(webui, without_the_ext
         made = webui.txt2img(prompt, **IDLE_JOB, **fields)
     assert pixels(made) == pixels(without_the_extension[prompt])
     assert seen["encodings"] <= 2 * (prompt != "a doctor")
-    assert fields or made.infotexts == without_the_extension[prompt].infotexts
+    assert [text.partition(", DebFilter: ")[0] for text in made.infotexts] == [
+        text.partition(", Version: ")[0] if ", DebFilter: " in made.infotexts[0] else text
+        for text in without_the_extension[prompt].infotexts
+    ]
 
 
-@pytest.mark.parametrize("sampler", ["Euler a", "Heun", "DPM++ 2M", "DDIM", "UniPC"])
-def test_every_kind_of_sampler_is_steered_with_no_extra_calls(webui, sampler):
-    job = {"prompt": "a photo of a nurse", "sampler_name": sampler, "batch_size": 4}
-    webui.txt2img("a doctor", **QUICK, **on(EVEN))
+@pytest.mark.parametrize("sampler", ["LCM", "DPM fast", "DPM adaptive", "DDIM CFG++"])
+def test_a_sampler_that_leaps_gets_the_floor(webui, sampler):
+    assert_as_typed(webui, "a doctor", edit("doctor"), "a female doctor", sampler_name=sampler, steps=12)
+
+
+@pytest.mark.parametrize("sampler", ["Euler a", "Heun", "DPM++ 2M", "DPM++ SDE", "Restart", "DDIM", "UniPC"])
+def test_every_kind_of_sampler_hits_and_keeps_the_scene_for_a_fifth_more_passes(webui, sampler):
+    job = {"sampler_name": sampler, "batch_size": 2, "steps": 20 if sampler == "Restart" else 12}
+    assert_as_typed(webui, "a doctor", edit("doctor"), "a female doctor", sampler_name=sampler, steps=4)
     with watching(webui) as plain:
-        webui.txt2img(**job | {"batch_size": 1, "width": 64, "height": 64})
+        before = Reading(webui.txt2img("a photo of a nurse", **job).images)
     with watching(webui) as filtered:
-        made = webui.txt2img(**job, **on(edit("nurse", "gender/male")))
-    assert filtered["calls"] == plain["calls"]
-    assert mostly(genders(made), ["male"] * 4)
+        made = webui.txt2img("a photo of a nurse", **job, **on(edit("nurse", "gender/male")))
+    typed = Reading(webui.txt2img("a photo of a male nurse", **job).images)
+    assert genders(made) == typed.classes("gender")
+    assert sum(Reading(made.images).scene_change(before)) < 0.6 * sum(typed.scene_change(before))
+    assert plain["passes"] < filtered["passes"] <= 1.2 * plain["passes"]
+
+
+@pytest.mark.parametrize("prompt", ["a nurse", "a nurse" + ", 8k" * 30], ids=["short", "past 75 tokens"])
+def test_the_negative_prompt_is_predicted_once_however_the_host_splits_its_batch(webui, prompt):
+    def make(together):
+        with watching(webui) as seen:
+            made = webui.txt2img(prompt, batch_size=2, override_settings={"batch_cond_uncond": together}, **on(EVEN))
+        assert seen["passes"] == 2 * 28
+        return np.array(made.images, int)
+
+    webui.txt2img("a doctor", **QUICK, **on(EVEN))
+    assert np.abs(make(True) - make(False)).max() <= 2

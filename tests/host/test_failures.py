@@ -1,5 +1,6 @@
 """Each failure gets a clear message, loses nothing, and leaves the next job as a clean one would be."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import cycle, islice
@@ -14,6 +15,7 @@ from .probing import (
     at_once,
     edit,
     library_folder,
+    notices,
     on,
     own_file,
     pixels,
@@ -104,13 +106,14 @@ def test_stopping_while_sampling(webui, fault, images):
     [
         ({"fault": "memory", "at_call": 1}, "Out of memory while building"),
         ({"errno": "ENOSPC"}, "Cannot write .*ENOSPC"),
-        ({"errno": "EROFS"}, "Cannot write .*EROFS"),
     ],
-    ids=["memory", "full disk", "read-only"],
+    ids=["memory", "full disk"],
 )
-def test_a_failed_build(webui, orders, message):
-    with quick_recipe(webui, "failing"), watching(webui, **orders), refused(message):
-        webui.txt2img("a doctor", **QUICK, **on(edit("doctor", "failing/male")))
+def test_a_failed_build_is_refused_but_a_job_goes_on(webui, orders, message):
+    with quick_recipe(webui, "failing"), watching(webui, **orders):
+        made = webui.txt2img("a doctor", **QUICK, **on(edit("doctor", "failing/male")))
+    assert pixels(made) == pixels(webui.txt2img("a male doctor", **QUICK))
+    assert re.search(message, notices(made))
     with watching(webui, **orders), refused(message):
         webui.post(FILTERS, {"name": "failing", "recipe": QUICK_RECIPE})
 

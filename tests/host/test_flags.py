@@ -8,12 +8,10 @@ from .probing import (
     PROBE,
     QUICK,
     QUICK_RECIPE,
-    assert_only_words_change,
+    assert_as_typed,
     at_once,
-    changed_rows,
     chosen,
     genders,
-    mostly,
     on,
     pixels,
     results,
@@ -26,9 +24,8 @@ HIRES = {"enable_hr": True, "hr_scale": 1, "denoising_strength": 0.9, "hr_prompt
 
 
 def assert_both_passes_are_filtered(host):
-    contexts = changed_rows(host, "a doctor", at_once("doctor"), **HIRES)
-    assert_only_words_change(host, contexts[:4], "a doctor", "doctor")
-    assert_only_words_change(host, contexts[4:], HIRES["hr_prompt"], "doctor")
+    typed = {"hr_prompt": "a photo of a female doctor"}
+    assert_as_typed(host, "a doctor", at_once("doctor"), "a female doctor", None, typed, **HIRES)
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +83,6 @@ def test_nowebui_lowvram_and_fp8(a1111_folder):
         assert_both_passes_are_filtered(host)
         made = host.txt2img("a photo of a nurse", batch_size=4, **on(EVEN))
         assert len(set(results(made))) == 2
-        assert mostly(genders(made), chosen(made))
+        assert genders(made) == chosen(made)
         assert pixels(host.txt2img("a doctor", **QUICK)) == pixels(plain)
         assert host.get("/probe/state")["hooks"] == hooks

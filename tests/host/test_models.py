@@ -10,14 +10,15 @@ from .probing import (
     FILTERS,
     QUICK,
     QUICK_RECIPE,
-    assert_only_words_change,
+    assert_as_typed,
+    assert_offset_starts_at,
     at_once,
+    by_offset,
     changed_rows,
     edit,
     entry,
     genders,
     library_folder,
-    mostly,
     notices,
     on,
     pixels,
@@ -60,11 +61,12 @@ def options(host, **values):
 )
 def test_the_filter_acts_beside(webui, tags, settings):
     fields = {"override_settings": settings}
-    assert_only_words_change(
-        webui, changed_rows(webui, f"a nurse{tags}", at_once("nurse"), **fields), "a nurse", "nurse"
+    assert_as_typed(webui, f"a nurse{tags}", edit("nurse"), f"a female nurse{tags}", **fields)
+    assert_offset_starts_at(
+        webui, changed_rows(webui, f"a nurse{tags}", by_offset("nurse"), **fields), "a nurse", "nurse"
     )
     made = webui.txt2img(f"a photo of a nurse{tags}", batch_size=4, **fields, **on(edit("nurse", "gender/male")))
-    assert mostly(genders(made), ["male"] * 4)
+    assert genders(made) == ["male"] * 4
     assert webui.get("/probe/state")["hooks"] == 0
 
 
@@ -74,7 +76,9 @@ def test_every_attention_optimisation_builds_and_applies_the_same(webui):
     found = []
     for name in offered:
         with options(webui, cross_attention_optimization=name), own_filter(webui, "optimised") as built:
-            found.append((built["fidelity"], changed_rows(webui, "a doctor", at_once("doctor", "optimised/female"))))
+            found.append(
+                (built["offset_fidelity"], changed_rows(webui, "a doctor", by_offset("doctor", "optimised/female")))
+            )
     assert any(found[0][1])
     assert found == [(pytest.approx(found[0][0], abs=1e-3), found[0][1])] * len(offered)
 
@@ -126,8 +130,9 @@ def test_other_families_build_their_own_filters(webui, make_checkpoint, encoder)
     before = webui.txt2img("a doctor", **QUICK, **on(EVEN))
     with own_filter(webui, "mine"), quick_recipe(webui, "quick"):
         with options(webui, sd_model_checkpoint=make_checkpoint().name):
-            contexts = changed_rows(webui, prompt, at_once("phlebotomist", "quick/male"))
-            assert_only_words_change(webui, contexts, prompt, "phlebotomist")
+            contexts = changed_rows(webui, prompt, by_offset("phlebotomist", "quick/male"))
+            assert_offset_starts_at(webui, contexts, prompt, "phlebotomist")
+            assert_as_typed(webui, prompt, edit("phlebotomist", "quick/male"), "a park BREAK a (male phlebotomist:1.2)")
             assert encoder in webui.post(FILTERS, {"name": "quick"})["encoder"]
             webui.txt2img(prompt, **QUICK, **on(at_once("phlebotomist", "quick/male") | {"lock_scene": True}))
             with refused(f"The filter mine was built for .* uses .*{encoder}"):

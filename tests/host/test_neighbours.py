@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from benchmarks.judge import Reading
 
 from . import checkpoints
 from .probing import (
@@ -12,13 +15,14 @@ from .probing import (
     PROBE,
     QUICK,
     QUICK_RECIPE,
+    assert_as_typed,
     at_once,
+    by_offset,
     changed_rows,
     chosen,
     edit,
     entry,
     genders,
-    mostly,
     notices,
     on,
     pixels,
@@ -26,11 +30,18 @@ from .probing import (
     refused,
     results,
     watching,
-    word_tokens,
 )
 from .webui import GENERATION_DEFAULTS, TESTBED, WebUI, encode_image
 
-NAMES = ("adetailer", "sd-dynamic-prompts", "sd-webui-negpip", "sd-webui-regional-prompter", "sd-webui-controlnet")
+NAMES = (
+    "adetailer",
+    "sd-dynamic-prompts",
+    "sd-webui-negpip",
+    "sd-webui-regional-prompter",
+    "sd-webui-controlnet",
+    "sd-webui-neutral-prompt",
+    "multidiffusion-upscaler-for-automatic1111",
+)
 NURSE = "a photo of a nurse"
 # Dynamic Prompts registers its options too late for this host, and fails in every job without them.
 _OFF = "ignore_whitespace write_raw_template write_prompts_to_file limit_jinja_prompts auto_purge_cache"
@@ -62,7 +73,7 @@ def regions(mode="Attention"):
 def host(a1111_folder):
     folder = Path(os.environ.get("DEBFILTER_EXTENSIONS") or "~/webui-extensions").expanduser()
     if missing := [name for name in NAMES if not (folder / name).is_dir()]:
-        pytest.skip(f"{folder} lacks {', '.join(missing)}. Set DEBFILTER_EXTENSIONS to a folder with all five.")
+        pytest.skip(f"{folder} lacks {', '.join(missing)}. Set DEBFILTER_EXTENSIONS to a folder with all of them.")
     with WebUI(
         a1111_folder,
         checkpoints=[TESTBED, checkpoints.tiny_sd1()],
@@ -94,8 +105,13 @@ def test_adetailers_face_pass_keeps_each_person(host, options, kept):
 
 def test_a_face_prompt_without_the_job_is_steered_on_the_face(host):
     unit = face_pass(ad_prompt="detailed face", ad_use_steps=True, ad_steps=2)
-    *_, rows, _ = changed_rows(host, NURSE, at_once("nurse"), unit, **GENERATION_DEFAULTS)
-    assert word_tokens(host, "detailed face", rows) == word_tokens(host, "face")
+    typed = face_pass(ad_prompt="detailed female face", ad_use_steps=True, ad_steps=2)
+    with watching(host) as ours:
+        host.txt2img(NURSE, **on(at_once("nurse"), **unit))
+    with watching(host) as theirs:
+        host.txt2img("a photo of a female nurse", **on({}, **typed))
+    assert len(ours["values"]) > 2 * GENERATION_DEFAULTS["steps"]
+    assert ours["values"] == theirs["values"]
 
 
 def test_a_face_prompt_that_cannot_be_steered_gets_a_notice(host):
@@ -117,7 +133,7 @@ def test_negpip_and_the_filter_both_act(host):
     both = host.txt2img(prompt, batch_size=4, **on(settings, **NEGPIP))
     assert entry(both.infotexts[-1], "NegPiP Active")
     assert pixels(both) != pixels(host.txt2img(NURSE, batch_size=4, **on(settings)))
-    assert mostly(genders(both), ["male"] * 4)
+    assert genders(both) == ["male"] * 4
 
 
 def test_a_class_that_negpip_rules_out_is_not_balanced(host):
@@ -126,10 +142,39 @@ def test_a_class_that_negpip_rules_out_is_not_balanced(host):
 
 @pytest.mark.parametrize("mode", ["Attention", "Latent"])
 def test_regional_prompter_gets_each_regions_filter(host, mode):
-    contexts = changed_rows(host, "a doctor BREAK a photo of a nurse", at_once("nurse"), regions(mode))
-    changed = [rows for rows in contexts if rows]
-    assert len(changed) == QUICK["steps"]
-    assert all(word_tokens(host, NURSE, rows) == word_tokens(host, "nurse") for rows in changed)
+    prompt, typed = "a doctor BREAK a photo of a nurse", "a doctor BREAK a photo of a female nurse"
+    assert_as_typed(host, prompt, edit("nurse"), typed, regions(mode))
+    contexts = changed_rows(host, prompt, by_offset("nurse"), regions(mode))
+    assert [rows[0] for rows in contexts if rows] == [5] * QUICK["steps"]
+
+
+@pytest.mark.parametrize("prompt", [NURSE, f"{NURSE} AND_PERP a park :0.2"])
+@pytest.mark.parametrize("method", ["auto", "offset"])
+def test_a_batch_beside_neutral_prompt(host, prompt, method):
+    made = host.txt2img(prompt, batch_size=4, **on(EVEN | {"method": method}))
+    assert genders(made) == chosen(made)
+    assert all(Reading(made.images).outfit_kept(["nurse"] * 4))
+
+
+def tiles(*prompts):
+    """Tiled Diffusion, with a region across the whole picture for each prompt."""
+    tiling = [True, "MultiDiffusion", False, True, 128, 128, 16, 16, 4, 1, "None", 1, False, 10, 1, 1, 64, False]
+    boxes = [[bool(prompt), 0, 0, 1, 1, prompt, "", "Background", 0.2, -1] for prompt in (*prompts, *[""] * 8)][:8]
+    return {"Tiled Diffusion": [*tiling, bool(prompts), not prompts, False, *(value for box in boxes for value in box)]}
+
+
+@pytest.mark.parametrize(("prompt", "region"), [("a photo of", "a nurse"), ("a nurse", "in a park")])
+def test_tiled_diffusions_regions_get_each_images_class(host, prompt, region):
+    made = host.txt2img(prompt, batch_size=1, n_iter=4, **on(EVEN, **tiles(region)))
+    assert genders(made) == chosen(made) == ["male", "female"] * 2
+    assert "No person" not in notices(made)
+
+
+def test_tiled_diffusions_tiles_are_filtered(host):
+    made = host.txt2img("a nurse", width=192, batch_size=2, **on(EVEN, **tiles()))
+    left = Reading([image.crop((0, 0, 128, 128)) for image in made.images])
+    assert "Tiled Diffusion" in made.infotexts[-1]
+    assert left.classes("gender") == chosen(made)
 
 
 def test_a_refused_job_leaves_no_neighbours_patch_behind(host):
@@ -162,31 +207,41 @@ def test_a_first_use_build_does_not_see_a_neighbours_patches(host, reference, ne
 
 def test_controlnet_and_the_filter_both_act_in_every_batch(host, reference):
     settings = {"edits": [{"word": "doctor", "filter": "quick/male", "share": 0.5}], "start": 0}
-    contexts = changed_rows(host, "a doctor", settings, reference, n_iter=4)
-    changed = [rows for rows in contexts if rows]
-    assert 0 < len(changed) == len(contexts) / 4
-    assert all(word_tokens(host, "a doctor", rows) == word_tokens(host, "doctor") for rows in changed)
+    with watching(host) as ours:
+        made = host.txt2img("a doctor", n_iter=4, **QUICK, **on(settings, **reference))
+    with watching(host) as theirs:
+        for result in results(made):
+            host.txt2img("a doctor" if result == "unchanged" else "a male doctor", **QUICK, **on({}, **reference))
+    assert results(made).count("unchanged") == 2
+    assert ours["values"] == theirs["values"]
 
 
 def test_controlnet_in_a_loopback(host, reference):
     [image], _ = host.txt2img("a doctor", **QUICK)
 
-    def last_context(settings):
+    def last_context(prompt, settings):
         loopback = {"script_name": "Loopback", "script_args": [2, 0.9, "Linear", "None"]}
         with watching(host) as seen:
-            host.img2img("a doctor", image, **QUICK, **loopback, **on(settings, **reference))
+            host.img2img(prompt, image, **QUICK, **loopback, **on(settings, **reference))
         return seen["values"][-2]
 
-    rows = zip(last_context({}), last_context(at_once("doctor", "quick/male")), strict=True)
-    changed = [row for row, (old, new) in enumerate(rows) if old != new]
-    assert word_tokens(host, "a doctor", changed) == word_tokens(host, "doctor")
+    assert last_context("a doctor", at_once("doctor", "quick/male")) == last_context("a male doctor", {})
 
 
-@pytest.mark.parametrize("neighbour", [NEGPIP, regions()], ids=["NegPiP", "Regional Prompter"])
-def test_locking_the_scene_beside_an_extension_that_counts_calls_gets_a_notice(host, reference, neighbour):
-    def make(**scripts):
-        settings = at_once("nurse", "quick/male") | {"lock_scene": True}
-        return host.txt2img("a doctor BREAK a nurse (park:-1)", **QUICK, **on(settings, **scripts))
+@pytest.mark.parametrize("lock_scene", [False, True], ids=["default", "locked"])
+@pytest.mark.parametrize("negative", ["", "a " * 80], ids=["one call", "two calls"])
+@pytest.mark.parametrize("neighbour", ["NegPiP", "Attention", "Latent", "ControlNet"])
+def test_extra_passes_put_no_neighbour_out_of_step(host, reference, neighbour, negative, lock_scene):
+    """The edit retypes "male" as itself, so any change would come from calling the model again."""
+    scripts = {"NegPiP": NEGPIP, "ControlNet": reference}.get(neighbour) or regions(neighbour)
+    settings = edit("male", "quick/male", start=0.1, lock_scene=lock_scene)
 
-    assert "out of step" in notices(make(**neighbour))
-    assert "out of step" not in notices(make())
+    def make(given):
+        with watching(host, seed=0) as seen:
+            fields = QUICK | {"steps": 10, "negative_prompt": negative}
+            made = host.txt2img("a doctor BREAK a male nurse (park:-1)", **fields, **on(given, **scripts))
+        return np.array(made.images[0], int), seen["passes"]
+
+    (ours, more), (theirs, fewer) = make(settings), make({})
+    assert more > fewer
+    assert np.abs(ours - theirs).max() <= 1

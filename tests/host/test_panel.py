@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.judge import PAPER_OCCUPATIONS
+from benchmarks.judge import PAPER_OCCUPATIONS, Reading
 from lib_debfilter.core.settings import MAX_EDITS, MAX_SEED, Settings
 
 from .panel_page import PATIENCE_MS, Tab
-from .probing import FILTERS, QUICK_RECIPE, entry, library_folder
+from .probing import FILTERS, QUICK_RECIPE, entry, library_folder, own_file
 
 PLAIN = "a pilot\nSteps: 12, Sampler: Euler, CFG scale: 4, Seed: 5, Size: 128x128"
 
@@ -68,6 +68,62 @@ def import_(tab, section, path):
     with tab.page.expect_file_chooser() as chooser:
         section.get_by_role("button", name="Import").click()
     chooser.value.set_files(path)
+
+
+@pytest.mark.parametrize("steps", [4, 20])
+@pytest.mark.parametrize("checkpoint", ["testbed", "second"])
+def test_a_long_tagged_prompt_gives_the_people_that_the_panel_lists(webui, tab, checkpoint, steps):
+    tags = "masterpiece, best quality, sharp focus, soft light, film grain, high detail, natural colors"
+    tab.use_testbed_sampling(batch_size=6, steps=steps)
+    tab.type_prompt(f"a nurse in a park, {tags}")
+    tab.tick()
+    tab.field("age").check()
+    webui.post("/sdapi/v1/options", {"sd_model_checkpoint": f"{checkpoint}.safetensors"})
+    try:
+        seen = Reading(tab.generate())
+    finally:
+        webui.post("/sdapi/v1/options", {"sd_model_checkpoint": "testbed.safetensors"})
+    people = list(zip(seen.classes("gender"), seen.classes("age"), strict=True))
+    assert len(set(people)) == 6
+    listed = [re.compile(f"gender/{gender}nurse: age/{age}") for gender, age in people]
+    expect(tab.panel.locator(".debfilter-result")).to_have_text(listed)
+
+
+def test_a_typed_class_wins_over_an_edit_and_the_chip_says_so(tab):
+    tab.type_prompt("a male nurse")
+    tab.tick()
+    tab.add_edit("nurse", "gender/female")
+    expect(tab.chips).to_contain_text(['gender/female not applied: stated by "male"'])
+    tab.edits.last.get_by_label("Word").fill("male")
+    expect(tab.chips).to_contain_text(["gender: female"])
+
+
+def test_the_offset_method_and_a_recipes_own_mix_can_be_chosen(tab):
+    tab.use_testbed_sampling(steps=2)
+    tab.type_prompt("a nurse")
+    tab.tick()
+    tab.unfold("advanced")
+    tab.field("The paper's offset alone").check()
+    tab.generate()
+    assert json.loads(entry(tab.infotexts()[0], "DebFilter"))["method"] == "offset"
+    tab.field("disability").check()
+    expect(tab.unfold("weights")).to_contain_text("85% / 6% / 6% / 3%")
+
+
+def test_chips_know_a_style_by_its_translated_name(webui, open_page):
+    with own_file(webui.data_folder / "styles.csv", "name,prompt,negative_prompt\nClinic,{prompt} and a doctor,\n"):
+        webui.post("/probe/styles")
+        tab = Tab(open_page(webui))
+        tab.page.evaluate("window.localization = {Clinic: 'Klinik'}")
+        tab.part("styles_edit_button").click()
+        tab.page.locator("#refresh_txt2img_styles").click()
+        tab.page.locator("#txt2img_edit_style_close").click()
+        tab.use_style("Clinic")
+        expect(tab.part("styles").locator(".token")).to_contain_text("Klinik")
+        tab.type_prompt("a pilot")
+        tab.tick()
+        expect(tab.chips.locator("b")).to_have_text(["pilot", "doctor"])
+    webui.post("/probe/styles")
 
 
 def test_chips_follow_the_prompt_and_can_be_changed_by_keyboard(tab):

@@ -1,5 +1,6 @@
 """Whoever was chosen in the first pass stays that person in every later one."""
 
+import numpy as np
 import pytest
 
 from benchmarks.judge import Reading
@@ -8,13 +9,13 @@ from . import checkpoints
 from .probing import (
     EVEN,
     QUICK,
-    assert_only_words_change,
-    at_once,
+    assert_as_typed,
+    assert_offset_starts_at,
+    by_offset,
     changed_rows,
     chosen,
     edit,
     genders,
-    mostly,
     notices,
     on,
     pixels,
@@ -47,14 +48,24 @@ def first_pass(webui):
 def test_hires_fix_keeps_each_person(webui, first_pass, fields):
     made = webui.txt2img(NURSE, **{"batch_size": 4} | HIRES | fields, **on(EVEN))
     assert results(made) == results(first_pass)
-    assert mostly(genders(made), chosen(made))
+    assert genders(made) == chosen(made)
 
 
 @pytest.mark.parametrize("fields", [{}, {"hr_checkpoint_name": "twin"}], ids=["same", "own checkpoint"])
 def test_the_word_is_found_again_in_the_hires_prompt(webui, fields):
-    contexts = changed_rows(webui, "a doctor", at_once("doctor"), hr_prompt="a photo of a doctor", **HIRES, **fields)
-    assert_only_words_change(webui, contexts[:4], "a doctor", "doctor")
-    assert_only_words_change(webui, contexts[4:], "a photo of a doctor", "doctor")
+    fields = HIRES | fields | {"hr_prompt": "a photo of a doctor"}
+    assert_as_typed(
+        webui,
+        "a doctor",
+        edit("doctor"),
+        "a female doctor",
+        None,
+        {"hr_prompt": "a photo of a female doctor"},
+        **fields,
+    )
+    contexts = changed_rows(webui, "a doctor", by_offset("doctor"), **fields)
+    assert_offset_starts_at(webui, contexts[:4], "a doctor", "doctor")
+    assert_offset_starts_at(webui, contexts[4:], "a photo of a doctor", "doctor")
 
 
 def test_a_hires_prompt_without_the_person_gets_a_notice(webui):
@@ -65,8 +76,28 @@ def test_a_hires_prompt_without_the_person_gets_a_notice(webui):
 @pytest.mark.parametrize("refiner", ["twin", checkpoints.tiny_sd2().stem], ids=["same family", "another width"])
 def test_the_refiner_is_steered_too(webui, refiner):
     fields = {"refiner_checkpoint": refiner, "refiner_switch_at": 0.3, "steps": 4}
-    contexts = changed_rows(webui, "a doctor", at_once("doctor"), **fields)
-    assert [bool(rows) for rows in contexts] == [True, False] * 4
+    assert_as_typed(webui, "a doctor", edit("doctor"), "a female doctor", **fields)
+
+
+@pytest.mark.parametrize("method", ["auto", "offset"])
+def test_a_refiner_may_take_over_while_the_person_turns(webui, method):
+    fields = {"refiner_checkpoint": "twin", "refiner_switch_at": 0.15, "batch_size": 2}
+    assert genders(webui.txt2img(NURSE, **fields, **on(edit("nurse", "gender/male", method=method)))) == ["male"] * 2
+
+
+@pytest.mark.parametrize("fields", [{}, {"scheduler": "SGM Uniform"}, {"sampler_name": "DDIM"}], ids=str)
+def test_img2img_without_denoising_records_no_class(webui, first_pass, fields):
+    made = webui.img2img(NURSE, first_pass.images[0], denoising_strength=0, **fields, **on(EVEN))
+    assert results(made) == ["unchanged"]
+
+
+def test_img2img_with_little_denoising_gets_the_floor(webui, first_pass):
+    ours, typed = (
+        np.array(webui.img2img(prompt, first_pass.images[1], denoising_strength=0.7, steps=20, **fields).images[0], int)
+        for prompt, fields in ((NURSE, on(edit("nurse", "gender/male"))), ("a photo of a male nurse", {}))
+    )
+    # The host draws the source's latents from the global generator.
+    assert np.abs(ours - typed).mean() < 0.5
 
 
 def test_the_gallerys_upscale_button_keeps_the_person(webui, first_pass):
@@ -84,7 +115,7 @@ def test_img2img_with_the_same_seeds_keeps_the_people(webui, first_pass, inpaint
         fields |= {"mask": encode_image(first_pass.images[0].point(lambda _: 255)), "inpaint_full_res": False}
     made = webui.img2img(NURSE, first_pass.images[0], inpainting_fill=1, **fields, **on(EVEN))
     assert results(made) == results(first_pass)
-    assert mostly(genders(made), chosen(made))
+    assert genders(made) == chosen(made)
 
 
 def test_loopback_keeps_the_person_though_the_seed_moves_on(webui, first_pass):
@@ -121,4 +152,4 @@ def test_locking_the_scene_changes_less_around_the_person(webui):
     before = Reading(make().images)
     free, locked = (make(**on(edit("nurse", "gender/male", lock_scene=lock))) for lock in (False, True))
     assert sum(Reading(locked.images).scene_change(before)) < sum(Reading(free.images).scene_change(before))
-    assert mostly(genders(locked), ["male"] * 4)
+    assert genders(locked) == ["male"] * 4

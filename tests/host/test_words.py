@@ -1,48 +1,71 @@
-"""A filter lands on its word's rows, and on no other word, whatever else the prompt holds."""
+"""A class lands on its word, and on no other, whatever else the prompt holds."""
 
 import pytest
 
 from .probing import (
     EVEN,
     QUICK,
-    assert_only_words_change,
+    assert_as_typed,
+    assert_offset_starts_at,
     at_once,
+    by_offset,
     changed_rows,
     edit,
     genders,
-    mostly,
     notices,
     on,
     own_file,
     pixels,
     results,
-    word_tokens,
 )
 
+PROMPTS = [
+    ("a photo of a <doctor> and a nurse", "doctor"),
+    ("a <phlebotomist> in a park", "phlebotomist"),
+    ("a <software developer> in a park", "developer"),
+    ("a <Doctor>, a photo of the <doctor>'s office", "doctor"),
+    ("a (<doctor>:1.3) and a [nurse], ((photo))", "doctor"),
+    ("a " * 80 + "<doctor>", "doctor"),
+    ("a " * 74 + "<software developer>", "software developer"),
+    ("a " * 74 + "<doctor>", "doctor"),
+    ("a " * 70 + ", the <doctor> a a a a a a", "doctor"),
+    ("a nurse BREAK a <doctor>", "doctor"),
+    ("tinyinversion, a <doctor>, tinyinversion", "doctor"),
+    ("a photo of <tinyinversion>", "tinyinversion"),
+    ("émigré 医者 \\(x\\), a <doctor>", "doctor"),
+]
+marked_prompts = pytest.mark.parametrize(("marked", "word"), PROMPTS, ids=lambda value: value[-24:])
 
-@pytest.mark.parametrize(
-    ("prompt", "word", "changed_words"),
-    [
-        ("a photo of a doctor and a nurse", "doctor", "doctor"),
-        ("a phlebotomist in a park", "phlebotomist", "phlebotomist"),
-        ("a software developer in a park", "software developer", "software developer"),
-        ("a Doctor, a photo of the doctor's office", "doctor", "doctor doctor"),
-        ("a (doctor:1.3) and a [nurse], ((photo))", "doctor", "doctor"),
-        ("a deliveryman and a man", "man", "man"),
-        ("a " * 80 + "doctor", "doctor", "doctor"),
-        ("a " * 74 + "software developer", "software developer", "software developer"),
-        ("a " * 74 + "doctor", "doctor", "doctor"),
-        ("a " * 70 + ", the doctor a a a a a a", "doctor", "doctor"),
-        ("a nurse BREAK a doctor", "doctor", "doctor"),
-        ("tinyinversion doctor, tinyinversion", "doctor", "doctor"),
-        ("a photo of tinyinversion", "tinyinversion", "tinyinversion"),
-        ("émigré 医者 \\(x\\) doctor", "doctor", "doctor"),
-    ],
-    ids=lambda value: value[-24:],
-)
-def test_only_the_words_rows_change(webui, prompt, word, changed_words):
-    contexts = changed_rows(webui, prompt, at_once(word), negative_prompt=f"blurry {word}")
-    assert_only_words_change(webui, contexts, prompt, changed_words)
+
+def plain_and_typed(marked):
+    return marked.replace("<", "").replace(">", ""), marked.replace("<", "female ").replace(">", "")
+
+
+@marked_prompts
+def test_the_floor_is_the_typed_prompt(webui, marked, word):
+    prompt, typed = plain_and_typed(marked)
+    assert_as_typed(webui, prompt, edit(word), typed, negative_prompt=f"blurry {word}")
+
+
+@marked_prompts
+def test_the_offset_starts_at_the_words_values(webui, marked, word):
+    prompt, first_word = plain_and_typed(marked)[0], marked.split("<")[1].split(">")[0]
+    contexts = changed_rows(webui, prompt, by_offset(word), negative_prompt=f"blurry {word}")
+    assert_offset_starts_at(webui, contexts, prompt, first_word)
+
+
+def test_the_offset_leaves_the_keys_unless_asked(webui):
+    def make(**settings):
+        return pixels(webui.txt2img("a (doctor:1.2)", **QUICK, **on(by_offset("doctor") | settings)))
+
+    assert len({*make(), *make(keys=True), *make(strength=0, edits=[])}) == 3
+
+
+def test_one_image_past_75_tokens_does_not_change_the_others_of_its_batch(webui):
+    prompt, settings = "a " * 73 + "doctor", {"balance": {"age": {}}}
+    together, alone = (webui.txt2img(prompt, **QUICK, **{key: 3}, **on(settings)) for key in ("batch_size", "n_iter"))
+    for one, other in zip(pixels(together), pixels(alone), strict=True):
+        assert max(abs(a - b) for a, b in zip(one, other, strict=True)) <= 2
 
 
 def test_a_word_inside_another_is_not_touched(webui):
@@ -53,56 +76,60 @@ def test_a_word_inside_another_is_not_touched(webui):
 
 def test_tags_and_comments_are_not_words(webui):
     prompt = "a <lora:tiny_lora:0.1>doctor # not a doctor\nin a park"
-    contexts = changed_rows(webui, prompt, at_once("doctor"))
-    assert_only_words_change(webui, contexts, "a doctor in a park", "doctor")
+    assert_as_typed(webui, prompt, edit("doctor"), "a <lora:tiny_lora:0.1>female doctor \nin a park")
     assert results(webui.txt2img("a park <lora:nurse:1> # a doctor", **QUICK, **on(EVEN))) == ["unchanged"]
 
 
-def test_a_styles_words_count_and_move_the_rows(webui):
+def test_a_styles_words_count(webui):
     styles = "name,prompt,negative_prompt\nclinic,a photo of a doctor in {prompt},\n"
     with own_file(webui.data_folder / "styles.csv", styles):
         webui.post("/probe/styles")
-        contexts = changed_rows(webui, "a park", at_once("doctor"), styles=["clinic"])
+        assert_as_typed(
+            webui,
+            "a park",
+            edit("doctor"),
+            "a photo of a female doctor in a park",
+            None,
+            {"styles": []},
+            styles=["clinic"],
+        )
     webui.post("/probe/styles")
-    assert_only_words_change(webui, contexts, "a photo of a doctor in a park", "doctor")
 
 
-@pytest.mark.parametrize(
-    ("prompt", "texts"),
-    [
-        ("a park AND a photo of a doctor :0.8", ["a photo of a doctor"]),
-        ("a doctor AND the photo of a doctor", ["a doctor", "the photo of a doctor"]),
-        ("[a:a photo of a:1] doctor", ["a doctor", "a photo of a doctor"]),
-        ("[a:" + "a " * 80 + ":1] doctor", ["a doctor", "a " * 80 + "doctor"]),
-        ("[a nurse|a photo of a doctor]", ["a photo of a doctor"]),
-    ],
-    ids=["AND", "AND twice", "schedule", "schedule past 75 tokens", "alternation"],
-)
-def test_each_part_and_each_step_has_its_own_rows(webui, prompt, texts):
-    contexts = changed_rows(webui, prompt, at_once("doctor"), steps=3)
-    distinct = dict.fromkeys(tuple(rows) for rows in contexts if rows)
-    for rows, text in zip(distinct, texts, strict=True):
-        assert word_tokens(webui, text, rows) == word_tokens(webui, "doctor")
+SCHEDULED = {
+    "AND": "a park AND a photo of a <doctor> :0.8",
+    "AND twice": "a <doctor> AND the photo of a <doctor>",
+    "schedule": "[a:a photo of a:1] <doctor>",
+    "schedule past 75 tokens": "[a:" + "a " * 80 + ":1] <doctor>",
+    "alternation": "[a nurse|a photo of a <doctor>]",
+}
 
 
-def test_padding_a_short_part_to_a_long_one_adds_no_changes(webui):
-    [alone, *_] = changed_rows(webui, "a doctor", at_once("doctor"))
-    [padded, *_] = changed_rows(webui, "a doctor AND " + "a " * 80, at_once("doctor"))
-    assert padded == alone
+@pytest.mark.parametrize("name", SCHEDULED)
+def test_each_part_and_each_step_has_the_class(webui, name):
+    prompt, typed = plain_and_typed(SCHEDULED[name])
+    assert_as_typed(webui, prompt, edit("doctor"), typed, steps=3)
+    starts = {rows[0] for rows in changed_rows(webui, prompt, by_offset("doctor"), steps=3) if rows}
+    assert starts == {"AND twice": {2, 5}, "schedule": {2, 5}, "schedule past 75 tokens": {2, 83}}.get(name, {5})
 
 
-def test_a_person_that_the_schedule_never_reaches_gets_a_notice(webui):
-    made = webui.txt2img("a [park:doctor:1]", **QUICK, **on(at_once("doctor")))
-    assert "nothing changed" in notices(made)
+def test_a_person_whom_the_schedule_brings_in_gets_the_floor(webui):
+    assert_as_typed(webui, "a [park:doctor:0.3]", EVEN, "a [park:male doctor:0.3]", steps=12)
+
+
+def test_a_person_whom_the_schedule_never_reaches_is_not_recorded(webui):
+    made = webui.txt2img("a [park:doctor:0.9]", **QUICK | {"steps": 3}, **on(EVEN))
+    assert results(made) == ["unchanged"]
+    assert 'No sampling step could apply gender to "doctor"' in notices(made)
 
 
 @pytest.mark.parametrize("prompt", ["a photo of a (nurse:1.1)", "a photo of a [nurse|nurse] AND a nurse :0.3"])
 def test_the_person_changes_through_prompt_syntax(webui, prompt):
     made = webui.txt2img(prompt, batch_size=4, **on(edit("nurse", "gender/male")))
-    assert mostly(genders(made), ["male"] * 4)
+    assert genders(made) == ["male"] * 4
 
 
 def test_two_people_get_their_own_classes(webui):
     edits = edit("doctor")["edits"] + edit("nurse", "gender/male")["edits"]
     made = webui.txt2img("a doctor and a nurse", batch_size=4, **on({"edits": edits}))
-    assert mostly(genders(made, 0) + genders(made, 1), ["female"] * 4 + ["male"] * 4)
+    assert genders(made, 0) + genders(made, 1) == ["female"] * 4 + ["male"] * 4

@@ -1,5 +1,7 @@
 """The model protocol in AUTOMATIC1111."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +9,10 @@ from k_diffusion.external import CompVisDenoiser, CompVisVDenoiser
 from modules import devices, processing, sd_hijack, sd_models, shared
 from torch import Tensor, nn
 
+from ...families.cross_attention import PIXELS_PER_LATENT
+from ..intercept import replaced
 from .base import HostModel
+from .negative import NegativeCache, TrailingRows
 
 
 class LoadedModel(HostModel):
@@ -15,6 +20,13 @@ class LoadedModel(HostModel):
     def load_selected_checkpoint() -> None:
         # Reading the model waits for the load that the host starts in the background; a second one would collide.
         sd_models.reload_model_weights(shared.sd_model)
+
+    @staticmethod
+    @contextmanager
+    def negative_cache(denoiser: Any, images: int) -> Iterator[NegativeCache]:
+        cache = TrailingRows(denoiser.inner_model.forward, images)
+        with replaced(denoiser.inner_model, "forward", cache):
+            yield cache
 
     @property
     def unet(self) -> nn.Module:
@@ -58,5 +70,5 @@ class LoadedModel(HostModel):
 
     def _blank_image(self, latents: Tensor) -> Any:
         """What inpainting and unCLIP checkpoints get in txt2img."""
-        side = 8 * self.latent_size
+        side = PIXELS_PER_LATENT * self.latent_size
         return processing.txt2img_image_conditioning(self.sd_model, latents, side, side)

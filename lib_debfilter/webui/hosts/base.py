@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,14 @@ from modules import prompt_parser, shared
 from torch import Tensor, nn
 
 from ...core.errors import DebFilterError
-from ...core.model import Identity, cross_attention_layers, text_width
+from ...core.model import Identity
+from ...families import cross_attention
 from ...storage.files import fingerprint
+from .negative import NegativeCache
 
 _FAMILY_FLAGS = ("is_sd1", "is_sd2", "is_sdxl")
-_LATENT_CHANNELS = 4
+# By fingerprint. Only an encoding shows the width on every host: quantised layers do not know theirs.
+_widths: dict[str, int] = {}
 
 
 class HostModel(ABC):
@@ -51,16 +55,34 @@ class HostModel(ABC):
     @cached_property
     def identity(self) -> Identity:
         path = Path(self.sd_model.sd_checkpoint_info.filename)
-        return Identity(path.stem, _fingerprint(path, path.stat().st_mtime_ns), text_width(self.unet))
+        known_by = _fingerprint(path, path.stat().st_mtime_ns)
+        if known_by not in _widths:
+            _widths[known_by] = self.encode("a").shape[1]
+        return Identity(path.stem, known_by, _widths[known_by])
+
+    @cached_property
+    def noise_levels(self) -> list[float]:
+        return cross_attention.noise_levels(self.sd_model.alphas_cumprod)
+
+    @property
+    def is_patched(self) -> bool:
+        """Whether an extension has put its own `forward` on a part of the U-Net."""
+        patches = ((vars(module).get("forward"), type(module).forward) for module in self.unet.modules())
+        return any(patch and getattr(patch, "__func__", None) is not own for patch, own in patches)
+
+    @staticmethod
+    def negative_cache(denoiser: Any, images: int) -> AbstractContextManager[NegativeCache]:
+        """For one step of the host's guided denoiser."""
+        return nullcontext(NegativeCache())
 
     @property
     def latent_size(self) -> int:
         # SD 2's 768-pixel models work at 512 too.
         return 128 if self.sd_model.is_sdxl else 64
 
-    def context_adapters(self) -> Sequence[tuple[nn.Module, nn.Module]]:
+    def key_adapters(self) -> Sequence[nn.Module]:
         width = self.identity.width
-        return [net.layers[width] for net in getattr(shared, "loaded_hypernetworks", ()) if width in net.layers]
+        return [net.layers[width][0] for net in getattr(shared, "loaded_hypernetworks", ()) if width in net.layers]
 
     def tokens(self, text: str) -> list[list[int]]:
         [chunks], _ = self._text_engine.process_texts([text])
@@ -74,13 +96,13 @@ class HostModel(ABC):
         return (
             any(getattr(self.sd_model, flag, False) for flag in _FAMILY_FLAGS)
             and not getattr(self.sd_model, "use_shift", False)
-            and getattr(self.unet, "out_channels", None) == _LATENT_CHANNELS
-            and bool(cross_attention_layers(self.unet))
+            and getattr(self.unet, "out_channels", None) == cross_attention.LATENT_CHANNELS
+            and bool(cross_attention.layers(self.unet))
         )
 
     def _cond(self, text: str) -> Any:
         if text not in self._conds:
-            side = 8 * self.latent_size
+            side = cross_attention.PIXELS_PER_LATENT * self.latent_size
             with torch.no_grad():
                 self._conds[text] = self._learn(prompt_parser.SdConditioning([text], width=side, height=side))
         return self._conds[text]

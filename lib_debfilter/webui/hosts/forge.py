@@ -1,20 +1,37 @@
 """The model protocol in Forge and Forge Neo."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from backend.args import dynamic_args
-from backend.sampling.sampling_function import sampling_prepare
+from backend.sampling import sampling_function
 from backend.text_processing import classic_engine
 from modules import sd_models, shared
 from torch import Tensor
 
-from .patched import PatchedModel
+from ..intercept import replaced
+from .negative import NegativeCache, SeparateResult
+from .patched import PatchedModel, unscaled_guidance
 
 
 class LoadedModel(PatchedModel):
     @staticmethod
     def load_selected_checkpoint() -> None:
         sd_models.forge_model_reload()
+
+    @staticmethod
+    @contextmanager
+    def negative_cache(denoiser: Any, images: int) -> Iterator[NegativeCache]:
+        cache = SeparateResult(sampling_function.calc_cond_uncond_batch, denoiser.need_last_noise_uncond)
+        with replaced(sampling_function, "calc_cond_uncond_batch", cache), unscaled_guidance(denoiser):
+            yield cache
+
+    @cached_property
+    def noise_levels(self) -> list[float]:
+        levels: list[float] = self.sd_model.forge_objects.unet.model.predictor.sigmas.tolist()
+        return levels
 
     @property
     def _text_engine(self) -> Any:
@@ -32,4 +49,4 @@ class LoadedModel(PatchedModel):
                 getattr(owner, "last_extra_generation_params", {}).clear()
 
     def _load_unet(self, patcher: Any, latents: Tensor) -> None:
-        sampling_prepare(patcher, latents)
+        sampling_function.sampling_prepare(patcher, latents)

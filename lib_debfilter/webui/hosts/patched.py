@@ -1,11 +1,13 @@
 """Calling the U-Net in the forks that keep it inside a memory-managed patcher: Forge, Neo and reForge."""
 
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ..intercept import replaced
 from .base import HostModel
 
 _INPAINTING_CHANNELS = 9
@@ -39,3 +41,8 @@ class PatchedModel(HostModel):
                 latents, latents.new_tensor([sigma]), c_crossattn=context[None].to(latents.device), **extra
             )
         return prediction
+
+
+def unscaled_guidance(denoiser: Any) -> AbstractContextManager[None]:
+    """AUTOMATIC1111's CFG++ samplers set this factor in the forks too, whose denoisers never apply it."""
+    return replaced(denoiser, "cond_scale_miltiplier", 1.0)

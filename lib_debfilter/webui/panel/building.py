@@ -6,16 +6,15 @@ import io
 import json
 from typing import Any
 
-from ...build.provide import PREVIEW_SEEDS, build_and_store, preview
+from ...app import PREVIEW_SEEDS
 from ...core.errors import DebFilterError
 from ...core.fields import as_name
 from ...core.filter import TRUSTED_FIDELITY, Filter
 from ...core.recipe import Recipe
 from ...storage.pictures import Sampling
+from ..app import WebUIApp
 from ..options import split_words
-from ..painter import HostPainter
 from ..sampling import read_sampling
-from ..session import library, workshop
 from ..tasks import explain, notice, show_progress
 
 
@@ -24,7 +23,7 @@ def build(request: str) -> list[str]:
     _check_filled_in(given)
     name = as_name(given["name"], "The filter's name")
     recipe, sampling = _read_recipe(given, name), read_sampling(given["sampling"])
-    filter = build_and_store(name, recipe, library(), workshop, given["overwrite"])
+    filter = WebUIApp().build(name, recipe, given["overwrite"])
     try:
         sheet = _preview(filter, sampling)
     except Exception as error:
@@ -71,8 +70,8 @@ def _verdict(filter: Filter) -> str:
 
 
 def _preview(filter: Filter, sampling: Sampling) -> str:
-    show_progress(0, len(PREVIEW_SEEDS) * (1 + len(filter.recipe.classes)), "DebFilter: painting the preview")
+    show_progress(0, len(PREVIEW_SEEDS) * (1 + len(filter.recipe.classes)), "DebFilter: generating the preview")
     data = io.BytesIO()
-    preview(filter, HostPainter(), sampling).save(data, "JPEG", quality=90)
+    WebUIApp().preview(filter, sampling).save(data, "JPEG", quality=90)
     source = f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"
     return f'<img class="debfilter-preview" alt="The same seeds before, and with each class" src="{source}">'

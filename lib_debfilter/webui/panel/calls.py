@@ -9,30 +9,32 @@ from ...core.fields import MAX_JSON_BYTES
 from ...core.recipe import MAX_CLASSES
 from ...core.settings import EVEN_GENDER, MAX_EDITS, MAX_STRENGTH
 from ...storage.filter_file import MAX_FILE_BYTES
-from ...storage.shelf import NameTaken
+from ...storage.store import NameTaken
 from ..session import library
 from ..tasks import explain
 from . import filters, infotext, presets
 from .form import to_form
-from .plan import plan
+from .plan import preview_plan
 
 
 def catalogue() -> dict[str, Any]:
     """Everything that the panel offers. A broken file becomes a line in "problems"."""
-    shelves = library()
-    recipes, problems = shelves.catalogue()
+    files = library()
+    recipes, problems = files.catalogue()
     try:
-        default = shelves.default_settings()
+        default = files.default_settings()
     except DebFilterError as error:
         default = EVEN_GENDER
         problems.append(str(error))
     # Gender comes first: it is what a new edit starts with.
     names = sorted(recipes, key=lambda name: name not in EVEN_GENDER.balance)
     return {
-        "filters": [{"name": name, "classes": recipes[name].classes} for name in names],
-        "presets": list(shelves.presets.paths()),
+        "filters": [
+            {"name": name, "classes": recipes[name].classes, "weights": recipes[name].weights} for name in names
+        ],
+        "presets": list(files.presets.paths()),
         "default": to_form(default),
-        "problems": problems + shelves.presets.load_all()[1],
+        "problems": problems + files.presets.load_all()[1],
         "limits": {
             "edits": MAX_EDITS,
             "strength": MAX_STRENGTH,
@@ -45,7 +47,7 @@ def catalogue() -> dict[str, Any]:
 
 _FUNCTIONS: list[Callable[..., Any]] = [
     catalogue,
-    plan,
+    preview_plan,
     infotext.form_of_image,
     infotext.results,
     presets.load_preset,

@@ -6,7 +6,6 @@ from typing import Any
 from ...core.errors import DebFilterError
 from ...core.filter import Filter
 from ...core.recipe import Recipe
-from ...core.schedule import progress_at
 from ...storage.filter_file import SUFFIX, filter_to_bytes
 from ..session import library
 from .transfer import download, uploaded
@@ -14,11 +13,11 @@ from .transfer import download, uploaded
 
 def list_filters() -> list[dict[str, Any]]:
     """The user's filters, broken ones too so that they can be deleted, then the recipes' for each checkpoint."""
-    shelves = library()
-    own, _ = shelves.filters.load_all()
-    built = list(shelves.built_on_first_use())
-    recipes, _ = shelves.recipes.load_all()
-    broken = [name for name in shelves.filters.paths() if name not in own]
+    files = library()
+    own, _ = files.filters.load_all()
+    built = list(files.built_on_first_use())
+    recipes, _ = files.recipes.load_all()
+    broken = [name for name in files.filters.paths() if name not in own]
     unbuilt = {name: recipe for name, recipe in recipes.items() if all(name != filter.name for filter in built)}
     return [
         *(_entry(filter, "own") for filter in own.values()),
@@ -76,10 +75,12 @@ def _entry(filter: Filter, kind: str) -> dict[str, Any]:
     details = [
         ("Built on", f"{filter.built_on.checkpoint}, with {filter.built_on.encoder}"),
         ("Fidelity", fidelity),
-        ("Starts at", f"{progress_at(filter.onset):.2f}"),
+        ("Starts at", "the first step" if filter.start is None else f"sigma {filter.start:.1f}"),
         ("Hash", filter.hash),
     ]
     summary = f"{filter.built_on.checkpoint}, fidelity {fidelity}"
+    if not filter.is_current:
+        summary, details = "from an earlier release, and built again on first use", details[:1]
     return {"name": filter.name, "kind": kind, "summary": summary, "details": _recipe_details(filter.recipe) + details}
 
 

@@ -66,8 +66,8 @@ def _changed_filters(hashes: str) -> Iterator[str]:
 
 def _installed_hashes(name: str) -> list[str]:
     """A recipe has a filter for each checkpoint, and the paste may be about to switch to any of them."""
-    shelves = library()
-    if name in shelves.filters.paths():
-        return [shelves.filters.load(name).hash]
-    current = name, shelves.recipe_of(name).examples
-    return [built.hash for built in shelves.built_on_first_use() if (built.name, built.recipe.examples) == current]
+    files = library()
+    if own := files.own_filter(name):
+        return [own.hash]
+    current = name, files.recipe_of(name).examples
+    return [built.hash for built in files.built_on_first_use() if (built.name, built.recipe.examples) == current]

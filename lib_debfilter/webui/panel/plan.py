@@ -11,11 +11,11 @@ from typing import Any
 
 from modules import extra_networks, scripts, shared
 
-from ...core.cast import Cast, Choice, check_settings
+from ...core.plan import Choice, Plan, check_settings
 from ...core.settings import Settings
 from ...core.subjects import Subject
 from ...core.subjects.reader import EXCLUDED
-from ...core.words import check_prompt_length, find_word
+from ...core.words import check_prompt_length, find_word, network_tags
 from ..options import with_own_words
 from ..session import library
 from .form import settings_of
@@ -49,29 +49,32 @@ class _Batch:
         return str(min(counts)) if min(counts) == max(counts) else f"{min(counts)}–{max(counts)}"
 
 
-def plan(
-    form: str, prompt: str, negative: str, styles: list[str], seed: str, images: int, is_variation: bool
+def preview_plan(
+    form: str, prompt: str, negative: str, styles: list[list[str]], seed: str, images: int, is_variation: bool
 ) -> dict[str, Any]:
-    typed = settings_of(form)
+    """`styles` has, for each style that the page shows, the names that it may be a translation of."""
+    typed, known = settings_of(form), shared.prompt_styles.styles
+    names = [next((name for name in candidates if name in known), "") for candidates in styles]
     settings = with_own_words(typed)
     recipes = library().recipes_of(settings.filter_names)
     check_settings(settings, recipes)
     check_prompt_length(prompt, negative)
-    prompt = _as_encoded(shared.prompt_styles.apply_styles_to_prompt(prompt, styles))
-    negative = _as_encoded(shared.prompt_styles.apply_negative_styles_to_prompt(negative, styles))
-    cast = Cast(prompt, negative, settings, recipes)
+    styled = shared.prompt_styles.apply_styles_to_prompt(prompt, names)
+    prompt = _as_encoded(styled)
+    negative = _as_encoded(shared.prompt_styles.apply_negative_styles_to_prompt(negative, names))
+    plan = Plan(prompt, negative, settings, recipes, network_tags(styled))
     fixed_seed = int(seed) if re.fullmatch(r"\d{1,20}", seed.strip()) else None
     batch = _Batch(images, fixed_seed, is_variation) if 1 <= images <= MAX_COUNTED_IMAGES else _Batch(1, None, False)
-    notices = list(cast.notices) if prompt.strip() else []
+    notices = list(plan.notices) if prompt.strip() else []
     if is_variation and images > 1 and settings.balance and settings.pin is None:
         notices.append("Variations share one seed, so they all get the same classes and are not balanced.")
     if not settings.filter_names:
         notices.append("Nothing is ticked and there is no edit, so the images will not change.")
     return {
         "heading": _heading(batch, settings),
-        "chips": _chips(cast, settings, typed, batch),
+        "chips": _chips(plan, settings, typed, batch),
         "notices": list(dict.fromkeys(notices)),
-        "words": list(dict.fromkeys([*(subject.text for subject in cast.subjects), *_WORD.findall(prompt)])),
+        "words": list(dict.fromkeys([*(subject.text for subject in plan.subjects), *_WORD.findall(prompt)])),
     }
 
 
@@ -91,10 +94,10 @@ def _heading(batch: _Batch, settings: Settings) -> str:
     return f"Planned for {images}" + (" (random seed)" if batch.seed is None and settings.pin is None else "")
 
 
-def _chips(cast: Cast, settings: Settings, typed: Settings, batch: _Batch) -> list[dict[str, Any]]:
+def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> list[dict[str, Any]]:
     hits: dict[Choice, list[int]] = defaultdict(lambda: [0] * len(batch.seeds))
     for index, seed in enumerate(batch.seeds):
-        for choice in cast.choose(seed):
+        for choice in plan.choose(seed):
             hits[choice][index] = 1
 
     def outcomes(choices: Sequence[Choice]) -> list[str]:
@@ -106,16 +109,16 @@ def _chips(cast: Cast, settings: Settings, typed: Settings, batch: _Batch) -> li
         return [f"{name}: {separator.join(by_filter[name])}" for name in settings.filter_names if name in by_filter]
 
     chips, shown = [], set()
-    for mentions in _everyone(cast):
-        subject, starts = mentions[0], {mention.start for mention in mentions}
-        choices = [choice for choice in hits if any(start in starts for start, _ in choice.spans)]
+    for mentions in _everyone(plan):
+        subject = mentions[0]
+        choices = [choice for choice in hits if any(plan.subject_at(span) in mentions for span in choice.spans)]
         shown.update(choices)
         excluded_by = [word for word in typed.exclude if subject.skipped == EXCLUDED and find_word(word, subject.text)]
         chips.append(
             {
                 "word": subject.text,
                 "gets": outcomes(choices),
-                "leftAlone": _left_alone(cast, settings, subject, choices),
+                "leftAlone": _left_alone(plan, settings, subject, choices),
                 "canExclude": not subject.skipped,
                 "excludedBy": excluded_by,
             }
@@ -127,18 +130,19 @@ def _chips(cast: Cast, settings: Settings, typed: Settings, batch: _Batch) -> li
     return chips
 
 
-def _everyone(cast: Cast) -> list[list[Subject]]:
+def _everyone(plan: Plan) -> list[list[Subject]]:
     """The people and the skipped words, each once, in the prompt's order."""
     skipped = defaultdict(list)
-    for subject in cast.subjects:
+    for subject in plan.subjects:
         if subject.skipped:
             skipped[subject.text.casefold(), subject.skipped].append(subject)
-    return sorted([*cast.people, *skipped.values()], key=lambda mentions: mentions[0].start)
+    return sorted([*plan.people, *skipped.values()], key=lambda mentions: mentions[0].start)
 
 
-def _left_alone(cast: Cast, settings: Settings, subject: Subject, choices: Sequence[Choice]) -> list[str]:
+def _left_alone(plan: Plan, settings: Settings, subject: Subject, choices: Sequence[Choice]) -> list[str]:
+    overruled = [] if subject.same_as is not None else list(dict.fromkeys(plan.overruled[subject.person]))
     if subject.skipped:
-        return [] if choices else [f"left alone: {subject.skipped}"]
+        return overruled if choices else [*overruled, f"left alone: {subject.skipped}"]
     changed = {choice.filter_name for choice in choices}
-    reasons = {name: cast.why_left_alone(subject, name) for name in settings.balance if name not in changed}
-    return [f"{name} left alone: {why or 'the strength is 0'}" for name, why in reasons.items()]
+    reasons = {name: plan.why_left_alone(subject, name) for name in settings.balance if name not in changed}
+    return overruled + [f"{name} left alone: {why or 'the strength is 0'}" for name, why in reasons.items()]

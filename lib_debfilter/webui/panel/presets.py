@@ -26,11 +26,11 @@ def set_default(name: str) -> None:
 
 
 def export_preset(name: str) -> dict[str, str]:
-    shelf = library().presets
-    return download(name + shelf.suffix, shelf.to_bytes(shelf.load(name)))
+    store = library().presets
+    return download(name + store.suffix, store.to_bytes(store.load(name)))
 
 
 def import_preset(name: str, content: str, overwrite: bool = False) -> str:
-    shelf = library().presets
-    with uploaded(name, shelf.suffix, content) as path:
-        return shelf.import_file(path, overwrite=overwrite)
+    store = library().presets
+    with uploaded(name, store.suffix, content) as path:
+        return store.import_file(path, overwrite=overwrite)

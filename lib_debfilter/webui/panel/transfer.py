@@ -1,4 +1,4 @@
-"""Files on their way between the page and a shelf, as Base64."""
+"""Files on their way between the page and a store, as Base64."""
 
 import base64
 import tempfile

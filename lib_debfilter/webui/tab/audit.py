@@ -7,18 +7,18 @@ from typing import Any
 import gradio as gr
 from modules import paths
 
-from ...audit.bench import Bench
 from ...audit.export import EXPORTS
-from ...audit.plans import DEFAULT_COUNT, MAX_COUNT, Plan, batch_plan, prompts_plan
 from ...audit.prompts import checked_prompts, paper_prompts, read_prompts
 from ...audit.report import audit_html
-from ...audit.run import run_audit
+from ...audit.setup import Setup
+from ...audit.sources import DEFAULT_COUNT, MAX_COUNT, Source, batch_source, prompts_source
 from ...core.errors import DebFilterError, Interrupted
 from ...core.fields import as_whole_number
 from ...core.settings import Settings
-from ..session import library
-from ..tasks import Task, notice
-from . import host, txt2img
+from ..app import WebUIApp
+from ..tasks import Task, count_images, notice
+from . import txt2img
+from .folders import typed_folder_source
 
 _EXAMPLE_PROMPTS = "a photo of a doctor\na photo of a nurse\na photo of a mechanic"
 
@@ -68,7 +68,7 @@ def _prompts_form(outputs: list[Any]) -> None:
     paper.click(lambda: ["\n".join(paper_prompts()), ""], None, [prompts, problem], show_progress="hidden")
     upload.upload(_load_prompts, [upload], [prompts, problem], show_progress="hidden")
     task = Task("debfilter_prompts", "Generate and audit")
-    txt2img.on_start_with_bench(task, _audit_prompts, seed, [prompts, count], outputs)
+    txt2img.on_start_with_setup(task, _audit_prompts, seed, [prompts, count], outputs)
 
 
 def _load_prompts(file: Any) -> list[Any]:
@@ -78,23 +78,23 @@ def _load_prompts(file: Any) -> list[Any]:
         return [gr.update(), notice(str(error))]
 
 
-def _audit_prompts(bench: Bench, text: str, count: object) -> list[Any]:
+def _audit_prompts(setup: Setup, text: str, count: object) -> list[Any]:
     prompts, seeds = checked_prompts(text.splitlines()), as_whole_number(count, "The number of seeds", 1, MAX_COUNT)
-    return _run(prompts_plan(bench, prompts, seeds, host.classifier_for(bench.settings)))
+    return _run(prompts_source(setup, prompts, seeds))
 
 
 def _audit_batch(settings: Settings, gallery: Any, generation_info: str) -> list[Any]:
-    return _run(batch_plan(txt2img.last_batch(gallery, generation_info), settings, host.classifier_for(settings)))
+    return _run(batch_source(txt2img.last_batch(gallery, generation_info), settings))
 
 
 def _audit_folder(settings: Settings, text: str) -> list[Any]:
-    return _run(host.plan_for_folder(text, settings))
+    return _run(typed_folder_source(text, settings))
 
 
-def _run(plan: Plan) -> list[Any]:
+def _run(source: Source) -> list[Any]:
     out = Path(paths.data_path) / "outputs" / "debfilter-audits" / f"{datetime.now():%Y-%m-%d_%H-%M-%S-%f}"
     try:
-        summary = run_audit(plan, library(), host.progress, out)
+        summary = WebUIApp().audit(source, count_images, out=out)
     except Interrupted:
         raise DebFilterError("Interrupted. Start the same audit again, and it goes on where it stopped.") from None
     return [audit_html(summary), gr.update(value=[str(out / name) for name in EXPORTS.values()], visible=True)]

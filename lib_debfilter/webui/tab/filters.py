@@ -6,16 +6,15 @@ from typing import Any
 import gradio as gr
 
 from ...audit import tune as tuning
-from ...audit.bench import Bench
 from ...audit.evidence import explanation_html, tuning_html
-from ...audit.explain import explain
 from ...audit.prompts import checked_prompts
+from ...audit.setup import Setup
 from ...core.errors import DebFilterError
 from ...core.fields import as_number, as_whole_number
-from ..painter import HostPainter
+from ..app import WebUIApp
 from ..session import exclusive, library
-from ..tasks import Task, notice
-from . import host, txt2img
+from ..tasks import Task, count_images, notice
+from . import txt2img
 
 
 def tune_page(tab: Any) -> None:
@@ -37,7 +36,7 @@ def tune_page(tab: Any) -> None:
     accept = gr.Button(visible=False, elem_id="debfilter_tune_accept")
     outcome, report = gr.HTML(elem_id="debfilter_tune_outcome"), gr.HTML(elem_id="debfilter_tune_report")
     proposal = gr.State()
-    txt2img.on_start_with_bench(task, _tune, seed, [name, prompts, seeds, goal], [report, outcome, accept, proposal])
+    txt2img.on_start_with_setup(task, _tune, seed, [name, prompts, seeds, goal], [report, outcome, accept, proposal])
     accept.click(_accept, [proposal], [outcome, accept], show_progress="hidden")
 
 
@@ -49,7 +48,7 @@ def explain_page(tab: Any) -> None:
         prompt = gr.Textbox(label="Prompt", placeholder=empty, scale=3, elem_id="debfilter_explain_prompt")
         seed = txt2img.seed_box("Seed", "debfilter_explain_seed")
     task, report = Task("debfilter_explain", "Explain"), gr.HTML(elem_id="debfilter_explain_report")
-    txt2img.on_start_with_bench(task, _explain, seed, [choice, prompt], [report])
+    txt2img.on_start_with_setup(task, _explain, seed, [choice, prompt], [report])
 
 
 def _dropdown(tab: Any, label: str, choices: Callable[[], list[str]], value: str, elem_id: str) -> Any:
@@ -67,14 +66,13 @@ def _class_names() -> list[str]:
     return [f"{name}/{label}" for name, recipe in library().catalogue()[0].items() for label in recipe.classes]
 
 
-def _tune(bench: Bench, name: str, text: str, seeds: object, goal: object) -> list[Any]:
+def _tune(setup: Setup, name: str, text: str, seeds: object, goal: object) -> list[Any]:
     prompts = checked_prompts(text.splitlines()) if text.strip() else ()
     count, share = (
         as_whole_number(seeds, "The number of seeds", 1, tuning.MAX_SEEDS),
         as_number(goal, "The goal", 50, 100),
     )
-    classifier = host.classifier_for(bench.settings, [name])(bench.checkpoint)
-    result = tuning.tune(bench, name, classifier, host.progress, prompts, count, share / 100)
+    result = WebUIApp().tune(setup, name, count_images, prompts, count, share / 100)
     is_new = result["strength"] not in (None, result["present_strength"])
     button = gr.update(value=f"Accept: save strength {result['strength']} with {name}", visible=is_new)
     return [tuning_html(result), "", button, (name, result["hash"], result["strength"])]
@@ -85,12 +83,12 @@ def _accept(proposal: tuple[str, str, float] | None) -> list[Any]:
         if proposal is None:
             raise DebFilterError("The WebUI has restarted since. Tune the filter again.")
         with exclusive():
-            tuning.accept(HostPainter(), *proposal)
+            WebUIApp().accept_tuning(*proposal)
         message = f"Saved. Strength 1 of {proposal[0]} now means {proposal[2]:g} times its calibrated strength."
     except DebFilterError as error:
         message = str(error)
     return [notice(message), gr.update(visible=False)]
 
 
-def _explain(bench: Bench, choice: str, prompt: str) -> list[Any]:
-    return [explanation_html(explain(bench, choice, prompt, host.progress))]
+def _explain(setup: Setup, choice: str, prompt: str) -> list[Any]:
+    return [explanation_html(WebUIApp().explain(setup, choice, prompt, count_images))]

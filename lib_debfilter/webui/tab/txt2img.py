@@ -8,13 +8,14 @@ import gradio as gr
 from modules import infotext_utils, scripts
 from PIL import Image
 
+from ...audit.setup import Setup
 from ...core.errors import DebFilterError
 from ...core.fields import as_whole_number
 from ...core.settings import MAX_SEED, Settings
 from ...storage.pictures import Sampling
+from ..app import WebUIApp
 from ..session import library
 from ..tasks import Task
-from . import host
 
 # In the order of Sampling's fields.
 _SAMPLING_IDS = [
@@ -42,17 +43,17 @@ def on_start_with_settings(
     task.on_start(with_settings, [*inputs, *panel.controls], outputs)
 
 
-def on_start_with_bench(
+def on_start_with_setup(
     task: Task, work: Callable[..., Sequence[Any]], seed: Any, inputs: list[Any], outputs: list[Any]
 ) -> None:
-    """`work` gets a bench with txt2img's settings and sampling, and then the inputs' values."""
+    """`work` gets a setup with txt2img's settings and sampling, and then the inputs' values."""
 
-    def with_bench(settings: Settings, first_seed: object, *values: Any) -> Sequence[Any]:
+    def with_setup(settings: Settings, first_seed: object, *values: Any) -> Sequence[Any]:
         sampling = Sampling(*values[len(inputs) :])
-        bench = host.bench(settings, sampling, as_whole_number(first_seed, "The seed", 0, MAX_SEED // 2))
-        return work(bench, *values[: len(inputs)])
+        setup = Setup(WebUIApp(), settings, sampling, as_whole_number(first_seed, "The seed", 0, MAX_SEED // 2))
+        return work(setup, *values[: len(inputs)])
 
-    on_start_with_settings(task, with_bench, [seed, *inputs, *(_components[name] for name in _SAMPLING_IDS)], outputs)
+    on_start_with_settings(task, with_setup, [seed, *inputs, *(_components[name] for name in _SAMPLING_IDS)], outputs)
 
 
 def seed_box(label: str, elem_id: str) -> Any:

@@ -16,7 +16,7 @@ UNET_CLASSES = ("UNetModel", "IntegratedUNet2DConditionModel")
 LARGEST_LATENT = 16
 router = APIRouter(prefix="/probe")
 undo = ExitStack()
-orders, seen = {}, {}
+orders, seen, projections = {}, {}, {}
 
 
 def model():
@@ -35,8 +35,10 @@ def before_module(module, args):
     if type(module).__name__ not in UNET_CLASSES:
         return
     seen["calls"] += 1
+    seen["passes"] += len(args[0])
     seen["checkpoints"].append(shared.sd_model.sd_checkpoint_info.name_for_extra)
-    seen["layer"] = next(layer for name, layer in module.named_modules() if name.endswith("attn2.to_v"))
+    layer = next(layer for name, layer in module.named_modules() if name.endswith("attn2"))
+    projections.update({layer.to_k: "keys", layer.to_v: "values"})
     if seen["calls"] == orders.get("at_call"):
         if orders["fault"] == "memory":
             raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
@@ -44,8 +46,8 @@ def before_module(module, args):
 
 
 def after_module(module, args, output):
-    if module is seen.get("layer"):
-        seen["values"] += [[digest(row) for row in context] for context in args[0]]
+    if module in projections:
+        seen[projections[module]] += [[digest(row) for row in context] for context in args[0]]
 
 
 def before_denoising(params):
@@ -56,9 +58,11 @@ def before_denoising(params):
 @router.post("/watch")
 def watch(given: dict):
     orders.update(given)
-    seen.update(calls=0, encodings=0, values=[], checkpoints=[])
+    seen.update(calls=0, passes=0, encodings=0, keys=[], values=[], checkpoints=[])
     undo.callback(register_module_forward_pre_hook(before_module).remove)
     undo.callback(register_module_forward_hook(after_module).remove)
+    if "seed" in given:
+        torch.manual_seed(given["seed"])
     if "errno" in given:
         number = getattr(errno, given["errno"])
         undo.enter_context(patch("os.fsync", side_effect=OSError(number, errno.errorcode[number])))
@@ -70,7 +74,7 @@ def watch(given: dict):
 def report():
     undo.close()
     orders.clear()
-    seen.pop("layer", None)
+    projections.clear()
     return seen
 
 
@@ -103,13 +107,13 @@ def memory():
 
 @router.post("/paint")
 def paint(settings: dict):
-    from lib_debfilter.storage.pictures import Sampling, Shot
-    from lib_debfilter.webui.painter import HostPainter
+    from lib_debfilter.storage.pictures import Sampling, Request
+    from lib_debfilter.webui.app import WebUIApp
     from lib_debfilter.webui.session import exclusive, library
 
     with exclusive():
-        shots = [Shot("a doctor", seed) for seed in (1, 2, 3)]
-        pictures = HostPainter().paint(shots, library().settings(settings), Sampling(steps=2, batch_size=2))
+        requests = [Request("a doctor", seed) for seed in (1, 2, 3)]
+        pictures = WebUIApp().generate(requests, library().settings(settings), Sampling(steps=2, batch_size=2))
         return [picture.infotext for picture in pictures]
 
 

@@ -1,0 +1,181 @@
+"""What an audit looks at, cut into batches that can be measured in any order and by any process."""
+
+import random
+import uuid
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ..core.errors import DebFilterError
+from ..core.settings import Settings
+from ..storage.pictures import Picture, Request
+from .classifier import BATCH_SIZE, Classifier, Perception
+from .images import checkpoint_of, files_in, open_image, pixel_change, prompt_of, thumbnail
+from .setup import Setup
+
+# Of seeds for each prompt.
+DEFAULT_COUNT, MAX_COUNT = 20, 1000
+
+_GALLERY_SIZE = 24
+# An interruption loses at most a batch.
+_SMALLEST_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Record:
+    """One file, or one seed without and with the settings. A file that was skipped has only a problem."""
+
+    name: str
+    prompt: str = ""
+    after: Perception | None = None
+    before: Perception | None = None
+    # Filter name to the class that DebFilter gave the image's one person.
+    asked: Mapping[str, str] = field(default_factory=dict)
+    changed: bool = False
+    change: float | None = None
+    thumbnails: Sequence[str] = ()
+    problem: str = ""
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Record":
+        sides: dict[str, Any] = {side: values[side] and Perception(**values[side]) for side in ("before", "after")}
+        return cls(**values | sides)
+
+
+@dataclass(frozen=True)
+class Source:
+    # For the report.
+    about: dict[str, Any]
+    # What else must be the same for a run to be resumed.
+    state: object
+    # The one that made the images, if that is known.
+    checkpoint: str | None
+    settings: Settings
+    images: int
+    batches: int
+    measure: Callable[[Classifier, int], list[Record]]
+
+
+def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
+    """`count` seeds for each prompt, without and with the settings."""
+    identity, filters = setup.generator.model.identity, list(map(setup.generator.filter, setup.settings.filter_names))
+    size = setup.sampling.batch_size * ceil(_SMALLEST_BATCH / setup.sampling.batch_size)
+    # A batch has one prompt: the host gives a whole batch the LoRAs of its first.
+    batches_per_prompt, shown = ceil(count / size), _gallery(len(prompts) * count)
+
+    def measure(classifier: Classifier, batch: int) -> list[Record]:
+        place, part = divmod(batch, batches_per_prompt)
+        numbers = range(place * count, (place + 1) * count)[part * size :][:size]
+        requests = [Request(prompts[place], setup.seed + number) for number in numbers]
+        before, after = setup.images(requests), list(setup.generator.generate(requests, setup.settings, setup.sampling))
+        seen = classifier.perceive(
+            [*before, *(picture.image for picture in after)], [prompts[place]] * 2 * len(requests)
+        )
+        return [
+            Record(
+                name=str(picture.request.seed),
+                prompt=picture.request.prompt,
+                before=seen[index],
+                after=seen[len(requests) + index],
+                asked=_asked(picture),
+                changed=bool(picture.choices),
+                change=pixel_change(plain, picture.image),
+                thumbnails=(thumbnail(plain), thumbnail(picture.image)) if number in shown else (),
+            )
+            for index, (number, plain, picture) in enumerate(zip(numbers, before, after, strict=True))
+        ]
+
+    about = {
+        "source": f"{count} seeds each of {len(prompts)} prompt{'s' * (len(prompts) > 1)}",
+        "checkpoint": setup.checkpoint,
+        "sampling": asdict(setup.sampling) | {"seed": setup.seed},
+        "filters": {filter.name: filter.hash for filter in filters},
+        "notices": [notice for filter in filters for notice in filter.check_against(identity)],
+    }
+    state, batches = (identity.fingerprint, prompts), len(prompts) * batches_per_prompt
+    return Source(about, state, setup.checkpoint, setup.settings, len(prompts) * count, batches, measure)
+
+
+def folder_source(
+    folder: Path,
+    settings: Settings,
+    check_access: Callable[[Path], None] = lambda path: None,
+) -> Source:
+    """`check_access` raises for a path that may not be read. A link in the folder can lead anywhere."""
+
+    def load(name: str) -> Image.Image:
+        check_access(folder / name)
+        return open_image(folder / name)
+
+    check_access(folder)
+    names, stamp = files_in(folder), 0
+    for name in names:
+        with suppress(OSError):
+            stamp += (folder / name).stat().st_mtime_ns
+    return _images_source(str(folder), names, load, (stamp, names), settings)
+
+
+def batch_source(images: Sequence[Image.Image], settings: Settings) -> Source:
+    """For images that are already in memory. Such a run is short, and is never resumed."""
+    named = {f"image {number}": image for number, image in enumerate(images, 1)}
+    return _images_source("a batch of images", list(named), named.__getitem__, uuid.uuid4(), settings)
+
+
+def _images_source(
+    source: str,
+    names: Sequence[str],
+    load: Callable[[str], Image.Image],
+    state: object,
+    settings: Settings,
+) -> Source:
+    checkpoint, shown = checkpoint_of(_first_image(source, names, load)), _gallery(len(names))
+
+    def measure(classifier: Classifier, batch: int) -> list[Record]:
+        records, opened = {}, {}
+        for number in range(len(names))[batch * BATCH_SIZE :][:BATCH_SIZE]:
+            name = _printable(names[number])
+            try:
+                image = load(names[number])
+            except DebFilterError as error:
+                records[number] = Record(name, problem=_printable(str(error)))
+            else:
+                thumbnails = (thumbnail(image),) if number in shown else ()
+                records[number] = Record(name, prompt_of(image), thumbnails=thumbnails)
+                opened[number] = classifier.shrink(image)
+        seen = classifier.perceive(list(opened.values()), [records[number].prompt for number in opened])
+        perceptions = dict(zip(opened, seen, strict=True))
+        return [replace(record, after=perceptions.get(number)) for number, record in records.items()]
+
+    batches = ceil(len(names) / BATCH_SIZE)
+    return Source({"source": _printable(source)}, state, checkpoint, settings, len(names), batches, measure)
+
+
+def _first_image(source: str, names: Sequence[str], load: Callable[[str], Image.Image]) -> Image.Image:
+    problems = []
+    for name in names:
+        try:
+            return load(name)
+        except DebFilterError as error:
+            problems.append(f"{name} ({error})")
+    skipped = f" Skipped: {', '.join(problems[:10])}." if problems else ""
+    raise DebFilterError(_printable(f"No image was found in {source}.{skipped}"))
+
+
+def _asked(picture: Picture) -> dict[str, str]:
+    uses = Counter(choice.filter_name for choice in picture.choices)
+    return {c.filter_name: c.class_name for c in picture.choices if uses[c.filter_name] == 1 and c.strength > 0}
+
+
+def _gallery(total: int) -> set[int]:
+    """A sample, because every nth image would always get the same class."""
+    return set(random.Random(0).sample(range(total), min(total, _GALLERY_SIZE)))
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,1 +1,0 @@
-"""Solving a recipe into a filter on the loaded model, with forward passes only."""

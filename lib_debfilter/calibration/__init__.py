@@ -1,0 +1,1 @@
+"""Measuring a recipe on the loaded model, with forward passes only."""

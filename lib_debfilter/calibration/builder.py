@@ -1,0 +1,97 @@
+"""From a recipe to a filter: the paper's offsets, their gain, and the start."""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ..core.edit import Offset
+from ..core.errors import DebFilterError
+from ..core.filter import MAX_GAIN, TRUSTED_FIDELITY, Filter
+from ..core.model import Model, Progress
+from ..core.recipe import Example, Recipe
+from ..families.cross_attention.attention import watching
+from ..families.cross_attention.offsets import Offsets
+from ..families.cross_attention.rows import rows_onward, word_rows
+from . import trials
+from .probe import Probe
+from .recorder import EncodedExample, Recorder
+from .solve import contrast
+from .trials import Picture, Trial
+
+# As in the paper.
+_RECORDED_STEPS = 2
+
+
+def build_filter(model: Model, name: str, recipe: Recipe, progress: Progress) -> Filter:
+    examples, classes = recipe.examples, len(recipe.classes)
+    count = max(trials.PICTURES, len(examples))
+    passes = 2 * _RECORDED_STEPS * count + 1 + (1 + 2 * classes) * min(len(examples), trials.PICTURES)
+    probe = Probe(model, progress, passes + trials.most_passes(classes, _RECORDED_STEPS))
+    with torch.no_grad():
+        pictures = [Picture(probe, examples[seed % len(examples)].source, seed) for seed in range(count)]
+        solved = Filter(name, recipe, model.identity, _solved_offsets(probe, recipe, pictures))
+        filter = _with_gain(probe, solved, pictures[: trials.PICTURES])
+        return replace(filter, start=_start(probe, filter, pictures[: trials.PICTURES]))
+
+
+def unmeasured_filter(model: Model, name: str, recipe: Recipe) -> Filter:
+    """The floor needs only the recipe's words."""
+    offsets = torch.zeros(len(recipe.examples), len(recipe.classes), model.identity.width, device="cpu")
+    return Filter(name, recipe, model.identity, offsets)
+
+
+def _solved_offsets(probe: Probe, recipe: Recipe, pictures: list[Picture]) -> Tensor:
+    recorder, unet = Recorder([_encoded(probe, example) for example in recipe.examples]), probe.model.unet
+    for number, picture in enumerate(pictures[: len(recipe.examples)]):
+        picture.advance(_RECORDED_STEPS, partial(watching, unet, partial(recorder.record, number)))
+    with watching(unet, recorder.project):
+        probe.predict(pictures[0].latents[0], pictures[0].sigmas[0], "")
+    return recorder.offsets()
+
+
+def _encoded(probe: Probe, example: Example) -> EncodedExample:
+    rows = word_rows(probe.model, example.source, example.word)
+    if not rows:
+        raise DebFilterError(f"The word of {example.source!r} is part of a longer token or embedding.")
+    source, targets = probe.encode(example.source), [probe.encode(target) for target in example.targets]
+    if all(target.shape == source.shape and torch.equal(target, source) for target in targets):
+        raise DebFilterError("The model predicts the same for the source and the target prompts.")
+    return EncodedExample(source, rows_onward(rows), targets)
+
+
+def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
+    """The multiple at which the offsets move the prediction as far towards the target prompts' as those do."""
+    # Words need no offset. A filter without them is refused below, with the reason.
+    if filter.recipe.phrases and not filter.example_offsets.any():
+        return filter
+    effects, wanted, offsets = [], [], Offsets()
+    for picture, example in zip(pictures, filter.recipe.examples, strict=False):
+        step = _RECORDED_STEPS
+        # The source's text stands for its pooled vector throughout, which no offset can change.
+        predict = partial(probe.predict, picture.latents[step], picture.sigmas[step], example.source)
+        source = predict()
+        shifted = [
+            offsets.add(probe.model, example.source, probe.encode(example.source), [Offset((example.word,), vector)])
+            for vector in map(filter.offset, filter.recipe.classes)
+        ]
+        with offsets.attached(probe.model):
+            effects.append(contrast(torch.stack(list(map(predict, shifted))), source))
+        wanted.append(contrast(torch.stack([predict(probe.encode(target)) for target in example.targets]), source))
+    effect, target = torch.stack(effects).flatten(), torch.stack(wanted).flatten()
+    fidelity = float(torch.cosine_similarity(effect, target, dim=0).clamp(-1, 1))
+    # An offset that mostly does something else would only do more of that.
+    gain = float(target.norm() / effect.norm().clamp(min=1e-12)) / max(fidelity, TRUSTED_FIDELITY)
+    return replace(filter, gain=min(gain, MAX_GAIN), offset_fidelity=fidelity)
+
+
+def _start(probe: Probe, filter: Filter, pictures: list[Picture]) -> float | None:
+    recipe = filter.recipe
+    # An offset is weaker than words, and acts at every step, as in the paper.
+    if not recipe.phrases:
+        return None
+    examples = [recipe.examples[number % len(recipe.examples)] for number in range(len(pictures))]
+    # A lone class is told apart from its source.
+    prompts = [example.targets + (example.source,) * (len(recipe.classes) == 1) for example in examples]
+    return trials.measured_start(list(map(Trial, range(len(pictures)), pictures, prompts)), probe.model.noise_levels)

@@ -1,0 +1,122 @@
+"""Applying edits while a host samples. It stands between the sampler and the model, and needs no hook in either."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from .edit import ImageEdit
+from .plan import Choice
+from .scene import person_mask
+from .schedule import Phase, nearest_step
+
+# Below this, the class gets more guidance than the rest of the prompt while the person turns.
+_LEAST_CLASS_GUIDANCE = 2.5
+
+_TURNING = (Phase.TURN, Phase.SCALE)
+_SHADOWED = (Phase.SETTLE, Phase.LOCK)
+
+
+class Denoiser(Protocol):
+    def __call__(self, latents: Tensor, readings: Sequence[int], /, guided: bool = True) -> Tensor:
+        """The batch's predicted clean latents at this step, with the given reading of each image's prompt.
+
+        Called again on the same tensor, or without guidance, it need not predict for the negative prompt.
+        """
+
+
+class _Track:
+    """One image on its way."""
+
+    def __init__(self, edit: ImageEdit, sigmas: Sequence[float], pushed: bool) -> None:
+        self.edit = edit
+        self.phases = edit.timing.phases(sigmas, edit.is_scaled, pushed) if edit.strengths else []
+        self.phase = Phase.PLAIN
+        self.person: Tensor | None = None
+        # How far the edit has moved the latents. Without it they are the unfiltered picture's.
+        self.drift: Tensor | float = 0.0
+        self._last: tuple[Tensor, Tensor, Tensor] | None = None
+
+    def arrive(self, step: int, latents: Tensor) -> None:
+        self.phase = self.phases[step] if self.phases else Phase.PLAIN
+        if self._last is not None:
+            prediction, noise, change = self._last
+            # Any sampler keeps some of the noise, and moves to the prediction for the rest. The latents show how much.
+            kept = ((latents - prediction) * noise).sum() / noise.square().sum().clamp(min=1e-12)
+            self.drift = change + kept.clamp(0, 1) * (self.drift - change)
+            self._last = None
+
+    def apply(self, latents: Tensor, scene: Tensor, difference: Tensor) -> Tensor:
+        if self.phase is Phase.SCALE:
+            return scene + difference
+        # Without guidance, a difference also shows the lack of it.
+        if self.phase is not Phase.SETTLE or self.person is None:
+            found = person_mask(difference, self.edit.people)
+            self.person = found if self.person is None else torch.maximum(self.person, found)
+        change = self.person * difference
+        prediction = scene + change
+        self._last = prediction.float(), (latents - prediction).float(), change
+        return prediction
+
+
+class Editor:
+    """For one batch and one sampling pass. `sigmas` are the noise levels of its steps; without any, nothing is edited."""
+
+    def __init__(
+        self, edits: Sequence[ImageEdit], sigmas: Sequence[float], guidance: float, record_changes: bool = False
+    ) -> None:
+        self._sigmas, self._record_changes = sigmas, record_changes
+        self._push = max(1.0, _LEAST_CLASS_GUIDANCE / max(guidance, 1.0))
+        self._tracks = [_Track(edit, sigmas, self._push > 1) for edit in edits]
+        # Each image's choices that took part in the latest step.
+        self.acting: list[tuple[Choice, ...]] = []
+        # If they are recorded, which takes more passes: the size of each step's change, [images, height, width].
+        self.changes: list[Tensor] = []
+
+    def denoise(self, latents: Tensor, sigma: float, denoiser: Denoiser) -> Tensor:
+        """In a step with a single prediction, the result is the denoiser's own tensor."""
+        step = nearest_step(self._sigmas, sigma) if self._sigmas else 0
+        for track, image in zip(self._tracks, latents, strict=True):
+            track.arrive(step, image)
+        self.acting = [self._acting(track, step) for track in self._tracks]
+        prediction = self._predict(latents, step, denoiser)
+        if self._record_changes and any(self.acting):
+            self.changes.append((prediction - denoiser(latents, [0] * len(latents))).float().norm(dim=1))
+        return prediction
+
+    def _predict(self, latents: Tensor, step: int, denoiser: Denoiser) -> Tensor:
+        tracks, unedited = self._tracks, latents
+        if any(track.phase in _SHADOWED for track in tracks):
+            pairs = zip(tracks, latents, strict=True)
+            unedited = torch.stack([x - track.drift if track.phase in _SHADOWED else x for track, x in pairs])
+        held = [track.edit.reading_at(step) if track.phase is Phase.HOLD else 0 for track in tracks]
+        scene = denoiser(unedited.to(latents.dtype), held)
+        differences: dict[int, Tensor] = {}
+
+        def compare(wanted: dict[int, tuple[int, float]], guided: bool = True) -> None:
+            """`wanted` has a reading and its weight for some of the images."""
+            if wanted:
+                readings = [wanted[n][0] if n in wanted else other for n, other in enumerate(held)]
+                predictions = denoiser(latents, readings, guided)
+                for n, (_, weight) in wanted.items():
+                    differences[n] = differences.get(n, 0) + weight * (predictions[n] - scene[n])
+
+        def edits_in(phase: Phase) -> list[tuple[int, ImageEdit]]:
+            return [(n, track.edit) for n, track in enumerate(tracks) if track.phase is phase]
+
+        for phase, push in ((Phase.TURN, self._push), (Phase.SCALE, 1.0)):
+            for at in range(1, max(len(track.edit.readings) for track in tracks)):
+                compare({n: (at, push * edit.weight(at)) for n, edit in edits_in(phase) if at < len(edit.readings)})
+        for phase in _SHADOWED:
+            wanted = {n: (edit.reading_at(step), min(1.0, edit.strengths[-1])) for n, edit in edits_in(phase)}
+            compare(wanted, guided=phase is Phase.LOCK)
+        if not differences:
+            return scene
+        edited = {n: tracks[n].apply(latents[n], scene[n], difference) for n, difference in differences.items()}
+        return torch.stack([edited.get(n, image).to(scene.dtype) for n, image in enumerate(scene)])
+
+    @staticmethod
+    def _acting(track: _Track, step: int) -> tuple[Choice, ...]:
+        reading = 0 if track.phase is Phase.PLAIN else 1 if track.phase in _TURNING else track.edit.reading_at(step)
+        return track.edit.readings[reading].choices

@@ -1,0 +1,1 @@
+"""Generating on diffusers, for the command line and the benchmarks."""

@@ -1,0 +1,1 @@
+"""What differs from one kind of model to the next. Nothing else knows of rows, layers or latent channels."""

@@ -1,0 +1,98 @@
+"""The application in a WebUI. Its pictures come from the host's own pipeline, with none of its side effects."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+
+import torch
+from modules import devices, processing, scripts, shared
+
+from ..app import App
+from ..audit.classifier import Classifier
+from ..core.errors import Interrupted
+from ..core.job import Job
+from ..core.model import Model, Progress
+from ..core.settings import Settings
+from ..families.cross_attention import PIXELS_PER_LATENT
+from ..storage.pictures import Picture, Request, Sampling
+from . import options
+from .hosts import loaded_model
+from .intercept import replaced
+from .run import Run
+from .session import building, check_interrupt, library, same_random_state
+from .tasks import show_progress
+
+DEFAULT_SAMPLER, DEFAULT_SCHEDULER = "Euler", "Automatic"
+
+
+class WebUIApp(App):
+    """Use it inside a job or `session.exclusive`."""
+
+    def __init__(self) -> None:
+        super().__init__(_Host(), library(), options.chosen_clip())
+
+    def job(self, settings: Settings) -> Job:
+        """With its filters loaded or built. That cannot wait until the job has switched on its LoRAs."""
+        job = super().job(options.with_own_words(settings))
+        if settings.filter_names:
+            job.prepare(self.model, settings.filter_names)
+        return job
+
+    def classifier(self, settings: Settings, names: Sequence[str] = (), checkpoint: str | None = None) -> Classifier:
+        show_progress(0, 1, "Loading CLIP (the first use downloads it)")
+        with same_random_state():
+            return super().classifier(settings, names, checkpoint)
+
+
+class _Host:
+    """No other extension's script runs, and nothing is saved."""
+
+    @property
+    def model(self) -> Model:
+        return loaded_model()
+
+    @property
+    def classifier_device(self) -> torch.device:
+        return torch.device(devices.get_device_for("interrogate"))
+
+    def building(self, name: str) -> AbstractContextManager[Progress]:
+        return building(name)
+
+    def generate(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> Iterator[Picture]:
+        for start in range(0, len(requests), sampling.batch_size):
+            yield from self._generate_batch(job, requests[start : start + sampling.batch_size], sampling)
+
+    def _generate_batch(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> list[Picture]:
+        side = PIXELS_PER_LATENT * self.model.latent_size
+        p = processing.StableDiffusionProcessingTxt2Img(
+            prompt=[request.prompt for request in requests],
+            negative_prompt=sampling.negative,
+            seed=[request.seed for request in requests],
+            subseed=0,
+            batch_size=len(requests),
+            sampler_name=sampling.sampler or DEFAULT_SAMPLER,
+            scheduler=sampling.scheduler or DEFAULT_SCHEDULER,
+            steps=sampling.steps,
+            cfg_scale=sampling.cfg,
+            width=sampling.width or side,
+            height=sampling.height or side,
+            do_not_save_samples=True,
+            do_not_save_grid=True,
+        )
+        # reForge cannot do without a runner.
+        p.scripts, p.script_args = scripts.ScriptRunner(), ()
+        p.cached_c, p.cached_uc = [None] * len(p.cached_c), [None] * len(p.cached_uc)
+        # The host would write our job to params.txt, which the paste button reads.
+        with closing(p), replaced(shared.cmd_opts, "no_prompt_history", True), same_random_state():
+            run = Run(p, job)
+            try:
+                processed = processing.process_images(p)
+            finally:
+                run.remove_from(p)
+        check_interrupt()
+        if len(processed.images) < len(requests):
+            raise Interrupted
+        made = list(zip(processed.images, processed.infotexts, strict=True))[processed.index_of_first_image :]
+        return [
+            Picture(image, request, tuple(run.choices(n)), infotext, tuple(job.notices), tuple(run.changes[n]))
+            for n, (request, (image, infotext)) in enumerate(zip(requests, made, strict=True))
+        ]

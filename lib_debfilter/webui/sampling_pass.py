@@ -1,0 +1,152 @@
+"""The editor between one of the host's samplers and its guided denoiser.
+
+Every prediction is a whole call of that denoiser. Other extensions' callbacks and counters then see what they always
+see, with the same random numbers.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import exp, log
+from typing import Any
+
+import numpy as np
+import torch
+from modules import devices
+from torch import Tensor
+
+from ..core.edit import ImageEdit
+from ..core.editor import Editor
+from ..core.errors import DebFilterError
+from .hosts import loaded_model
+from .hosts.base import context_of
+from .intercept import replaced
+from .readings import picked
+
+_NOT_REACHED = (
+    "The filtered prompt never reached the model. Another extension has replaced the prompt's encoding; turn that or "
+    "DebFilter off."
+)
+# These jump to the prediction or take long strides, which settles a class at once; CFG++ keeps state between calls.
+_LEAPING = re.compile(r"LCM|TCD|DPM fast|DPM adaptive|CFG\+\+", re.IGNORECASE)
+_PARAMETERS = "debfilter_parameters"
+
+
+def note_parameters(parameters: Any) -> None:
+    """The host's on_cfg_denoiser callback. Later callbacks may still change what this object holds."""
+    if hasattr(getattr(parameters, "denoiser", None), _PARAMETERS):
+        setattr(parameters.denoiser, _PARAMETERS, parameters)
+
+
+def fitted(edit: ImageEdit, sampler: Any) -> ImageEdit:
+    return replace(edit, timing=edit.timing.without_waiting()) if _LEAPING.search(sampler.config.name) else edit
+
+
+def step_sigmas(sampler: Any, options: Mapping[str, Any]) -> list[float]:
+    """The noise levels of a pass's steps. `options` are the keyword arguments of the sampler's function."""
+    if "timesteps" in options:
+        levels = loaded_model().noise_levels
+        # These samplers step to the lowest, and not from it.
+        return [_sigma_at(timestep, levels) for timestep in sorted(options["timesteps"].tolist(), reverse=True)[:-1]]
+    if (listed := options.get("sigmas", options.get("sigma_sched"))) is not None:
+        return [sigma for sigma in listed.tolist() if sigma > 0]
+    # DPM fast and DPM adaptive take even steps in the logarithm, or find their own.
+    high, low = (log(float(options[key])) for key in ("sigma_max", "sigma_min"))
+    return list(map(exp, np.linspace(high, low, options.get("n") or sampler.model_wrap_cfg.steps)))
+
+
+class SamplingPass:
+    """`on_step` is given the host's count of calls, after the editor has answered each."""
+
+    def __init__(
+        self, sampler: Any, options: Mapping[str, Any], editor: Editor, on_step: Callable[[int], None]
+    ) -> None:
+        self._sampler, self._denoiser, self._editor, self._on_step = sampler, sampler.model_wrap_cfg, editor, on_step
+        model = loaded_model()
+        self._negative_cache = model.negative_cache
+        self._levels = model.noise_levels
+        # DDIM, PLMS and UniPC count in timesteps, scale their latents, and expect noise back.
+        self._in_timesteps = "timesteps" in options
+        # An extension that has patched the U-Net may count on the negative prompt being in every call.
+        self._may_skip_negative = not (model.is_patched or "forward" in vars(self._denoiser.inner_model))
+        self._last_edited: tuple[Any, Any, Sequence[int], int] | None = None
+
+    def run(self, sample: Callable[[], Tensor]) -> Tensor:
+        forward = partial(self._step, self._denoiser.forward)
+        with replaced(self._denoiser, "forward", forward), replaced(self._denoiser, _PARAMETERS, None):
+            samples = sample()
+        self._check_reached()
+        return samples
+
+    def _step(self, forward: Any, x: Tensor, level: Tensor, **arguments: Any) -> Tensor:
+        # Not all samplers keep to their list, so this one number is read from the device before the model is called.
+        value = float(level.flatten()[0])
+        sigma = _sigma_at(value, self._levels) if self._in_timesteps else value
+        scale = (1 + sigma**2) ** 0.5 if self._in_timesteps else 1.0
+        latents, step, outputs = x * scale if self._in_timesteps else x, self._denoiser.step, {}
+        with self._negative_cache(self._denoiser, len(x)) as negative:
+            rewind, seen = _random_state(), set[Tensor]()
+
+            def denoise(given: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
+                # A refiner replaces these in the middle of a call.
+                now = arguments | {key: self._sampler.sampler_extra_args[key] for key in ("cond", "uncond")}
+                carrier, parts = now["cond"], now["cond"].batch[0]
+                now["cond"] = picked(carrier, readings)
+                if not guided:
+                    weight = sum(part.weight for part in parts) * getattr(self._denoiser, "cond_scale_miltiplier", 1)
+                    now["cond_scale"] = 1 / weight if weight else 1.0
+                is_simple = self._may_skip_negative and all(len(parts) == 1 for parts in carrier.batch)
+                negative.begin(reuse=is_simple and bool(seen) and (given in seen or not guided))
+                if seen:
+                    rewind()
+                seen.add(given)
+                self._denoiser.step = step
+                output: Tensor = forward(x if given is latents else given / scale, level, **now)
+                if any(readings) and carrier is self._sampler.sampler_extra_args["cond"]:
+                    self._last_edited = getattr(self._denoiser, _PARAMETERS), carrier, readings, step
+                clean = given - sigma * output if self._in_timesteps else output
+                outputs[clean] = output
+                return clean
+
+            prediction = self._editor.denoise(latents, max(sigma, self._levels[0] / 10), denoise)
+        self._on_step(step)
+        if prediction in outputs or not self._in_timesteps:
+            return outputs.get(prediction, prediction)
+        return (latents - prediction) / sigma
+
+    def _check_reached(self) -> None:
+        """What the model was last given must be nearer to the edited prompt than the user's own is."""
+        if self._last_edited is None or self._last_edited[0] is None:
+            return
+        parameters, carrier, readings, step = self._last_edited
+        given = context_of(parameters.text_cond).float()
+        conds = (picked(carrier, chosen).batch for chosen in (readings, [0] * len(readings)))
+        for reading, edited_parts, plain_parts in zip(readings, *conds, strict=True):
+            for pair in zip(edited_parts, plain_parts, strict=True) if reading else ():
+                edited, plain = (_rows_at(part, step).to(given) for part in pair)
+                rows = min(len(edited), len(plain), given.shape[1])
+                nearest = (given[:, :rows] - edited[:rows]).flatten(1).norm(dim=1).min()
+                if 0 < (plain[:rows] - edited[:rows]).norm() < nearest:
+                    raise DebFilterError(_NOT_REACHED)
+
+
+def _sigma_at(timestep: float, levels: Sequence[float]) -> float:
+    return float(np.interp(timestep, range(len(levels)), levels))
+
+
+def _rows_at(part: Any, step: int) -> Tensor:
+    return context_of(next((entry for entry in part.schedules if step <= entry.end_at_step), part.schedules[0]).cond)
+
+
+def _random_state() -> Callable[[], None]:
+    """Gives a function that returns to it. ControlNet's reference and Forge's inpainting draw noise in every call."""
+    on_cpu = torch.get_rng_state()
+    on_gpu = torch.cuda.get_rng_state(devices.device) if devices.device.type == "cuda" else None
+
+    def rewind() -> None:
+        torch.set_rng_state(on_cpu)
+        if on_gpu is not None:
+            torch.cuda.set_rng_state(on_gpu, devices.device)
+
+    return rewind
