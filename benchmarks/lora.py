@@ -1,4 +1,7 @@
-"""The margin, tested with a LoRA that draws everyone as a woman. Filters are built without it, as in the WebUI."""
+"""The margin, tested with a LoRA that draws everyone as a woman. Filters are built without it, as in the WebUI.
+
+A LoRA in the prompt makes a job start at the first step. One that is merged into a checkpoint after the build does not.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -70,14 +73,15 @@ def report(bench: Bench) -> Iterator[str]:
     methods = {
         "Unfiltered": Unfiltered(),
         "Typing": Rewriting(),
-        "DebFilter": DebFilter(),
-        "DebFilter without the margin": DebFilter(start=3 / 11),
+        "DebFilter, with the LoRA in the prompt": DebFilter(start=0.01),
+        "DebFilter, not told of it": DebFilter(),
+        "The same without the margin": DebFilter(start=3 / 11),
     }
     yield f"The part of {len(jobs) * bench.sizes.cell} images that show a man, when asked to."
     yield table(
         [
             {"LoRA weight": f"{weight:g}"}
             | {name: shown(hit(bench.compare(WithLora(one, weight), cases))) for name, one in methods.items()}
-            for weight in (0.6, 1.0)
+            for weight in (0.4, 0.6)
         ]
     )

@@ -106,8 +106,10 @@ def test_the_offset_alone_turns_a_person_and_a_negative_strength_turns_them_back
 
 
 def test_a_change_that_an_offset_cannot_carry_is_not_trusted(model):
-    recipe = {"words": "chef", "sources": "a chef", "targets": {"other": "an empty room"}}
-    assert not build_filter(model, "other", Recipe.parse(recipe, "other"), no_progress).trusted
+    recipe = {"words": "chef", "sources": "a photo of a chef", "targets": {"dark": "an image of a dark-skinned chef"}}
+    filter = build_filter(model, "dark", Recipe.parse(recipe, "dark"), no_progress)
+    assert not filter.trusted
+    assert filter.offset("dark").norm() < 1.6 * model.encode("a chef")[2].norm()
 
 
 def test_targets_that_the_model_cannot_tell_from_the_source_are_refused(model):

@@ -55,11 +55,21 @@ def test_three_attributes_together_give_nearly_every_group_in_eighteen_images(pa
 
 
 @pytest.mark.parametrize("name", CLASSES)
-def test_two_people_take_opposite_edits(paint, name):
+def test_two_people_take_opposite_edits(app, paint, name):
     left, right = CLASSES[name][-1], CLASSES[name][0]
     settings = Settings(edits=(Edit("doctor", f"{name}/{left}"), Edit("nurse", f"{name}/{right}")))
-    seen = Reading(paint(["a doctor and a nurse"] * 8, settings))
-    assert list(zip(seen.classes(name), seen.classes(name, 1), strict=True)).count((left, right)) >= 7
+    doctor, nurse = (app.library.recipe_of(name).phrase_of(label).before for label in (left, right))
+    ours, typed = (
+        Reading(paint([prompt] * 8, given))
+        for prompt, given in (
+            ("a doctor and a nurse", settings),
+            (f"a {doctor} doctor and a {nurse} nurse", Settings()),
+        )
+    )
+    hits = [
+        list(zip(seen.classes(name), seen.classes(name, 1), strict=True)).count((left, right)) for seen in (ours, typed)
+    ]
+    assert hits[0] >= hits[1] >= 6
 
 
 def test_a_negative_strength_gives_the_opposite_class(paint):

@@ -22,6 +22,8 @@ from .trials import Picture, Trial
 
 # As in the paper.
 _RECORDED_STEPS = 2
+# As a multiple of the word's own row. A larger offset no longer changes the word, but drowns it.
+_LARGEST_OFFSET = 1.5
 
 
 def build_filter(model: Model, name: str, recipe: Recipe, progress: Progress) -> Filter:
@@ -68,9 +70,8 @@ def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
         return filter
     effects, wanted, offsets = [], [], Offsets()
     for picture, example in zip(pictures, filter.recipe.examples, strict=False):
-        step = _RECORDED_STEPS
-        # The source's text stands for its pooled vector throughout, which no offset can change.
-        predict = partial(probe.predict, picture.latents[step], picture.sigmas[step], example.source)
+        # In pure noise, nothing is settled yet. The pooled vector stays the source's: no offset can change it.
+        predict = partial(probe.predict, picture.latents[0], picture.sigmas[0], example.source)
         source = predict()
         shifted = [
             offsets.add(probe.model, example.source, probe.encode(example.source), [Offset((example.word,), vector)])
@@ -83,7 +84,11 @@ def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
     fidelity = float(torch.cosine_similarity(effect, target, dim=0).clamp(-1, 1))
     # An offset that mostly does something else would only do more of that.
     gain = float(target.norm() / effect.norm().clamp(min=1e-12)) / max(fidelity, TRUSTED_FIDELITY)
-    return replace(filter, gain=min(gain, MAX_GAIN), offset_fidelity=fidelity)
+    example = filter.recipe.examples[0]
+    row = probe.encode(example.source)[word_rows(probe.model, example.source, example.word)[-1]]
+    largest = max(float(filter.offset(name).norm()) for name in filter.recipe.classes)
+    bounded = min(gain, MAX_GAIN, _LARGEST_OFFSET * float(row.float().norm()) / max(largest, 1e-12))
+    return replace(filter, gain=bounded, offset_fidelity=fidelity * bounded / gain if gain else 0.0)
 
 
 def _start(probe: Probe, filter: Filter, pictures: list[Picture]) -> float | None:

@@ -28,7 +28,8 @@ class Filter:
     example_offsets: Tensor
     # The multiple of the offsets that strength 1 stands for.
     gain: float = 1.0
-    # The cosine between the offsets' effect on the model's prediction and the target prompts' effect.
+    # The cosine between the offsets' effect on the model's prediction and the target prompts' effect, times the
+    # part of the needed gain that they could be given.
     offset_fidelity: float = 0.0
     # The noise level until which the scene may form unfiltered. None is the floor: no waiting, and no scene kept.
     start: float | None = None

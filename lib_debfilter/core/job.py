@@ -22,7 +22,6 @@ INFOTEXT_KEYS = (SETTINGS_KEY, RESULT_KEY, HASHES_KEY, NOTICES_KEY)
 
 # Finding a word's rows takes the tokenizer through the whole prompt.
 MAX_OFFSET_MENTIONS = 64
-# A build tries one class at a time. Many at once compete, and need the first steps too.
 _MOST_CLASSES_THAT_WAIT = 2
 
 
@@ -91,7 +90,7 @@ class Job:
             return Reading(rewrite.text, (*stated, *shifted), tuple(offsets))
 
         strengths = sorted({strength for _, strength in in_words.values()} | {1.0 for _ in by_offset})
-        timing = self._timing(model, [*in_words, *by_offset], at_once) if strengths else Timing()
+        timing = self._timing(model, plan, [*in_words, *by_offset], at_once) if strengths else Timing()
         readings = Reading(plan.prompt), *map(reading, strengths)
         return ImageEdit(readings, tuple(strengths), timing, plan.head_count([*in_words, *by_offset]))
 
@@ -119,7 +118,7 @@ class Job:
             NOTICES_KEY: " ".join(self._notices) or None,
         }
 
-    def _timing(self, model: Model, choices: Sequence[Choice], at_once: bool) -> Timing:
+    def _timing(self, model: Model, plan: Plan, choices: Sequence[Choice], at_once: bool) -> Timing:
         settings, levels = self.settings, model.noise_levels
         end = sigma_after(settings.end, levels) if settings.end < 1 else 0.0
         if at_once:
@@ -130,7 +129,9 @@ class Job:
         else:
             starts = [self._filters[choice.filter_name].start for choice in choices]
             start = max(filter(None, starts)) if all(starts) and keep_scene else None
-            if start and len(choices) > _MOST_CLASSES_THAT_WAIT:
+            # A build tries one class on one person, without a LoRA. Much more than that needs the first steps too.
+            is_hard = len(choices) > _MOST_CLASSES_THAT_WAIT or plan.head_count(choices) > 1 or plan.has_networks
+            if start and is_hard:
                 start = levels[-1]
         if start is not None and end > start:
             self.notify([f"Filtering starts at {progress_at(start, levels):.2f}, after the end."])

@@ -51,8 +51,9 @@ class Plan:
         """`networks` has the <lora:...> tags that a host took out of the prompt. They may name a character."""
         check_prompt_length(prompt, negative)
         self.prompt, self._settings, self.recipes = prompt, settings, recipes
+        self.has_networks = bool(networks)
         self.subjects = find_subjects(
-            f"{prompt} {networks}", negative, include=settings.include, exclude=settings.exclude, cues=_cues(recipes)
+            f"{prompt}\n{networks}", negative, include=settings.include, exclude=settings.exclude, cues=_cues(recipes)
         )
         mentions = defaultdict(list)
         for subject in self.subjects:

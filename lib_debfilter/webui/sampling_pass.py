@@ -71,6 +71,7 @@ class SamplingPass:
         # An extension that has patched the U-Net may count on the negative prompt being in every call.
         self._may_skip_negative = not (model.is_patched or "forward" in vars(self._denoiser.inner_model))
         self._last_edited: tuple[Any, Any, Sequence[int], int] | None = None
+        self._shape: torch.Size | None = None
 
     def run(self, sample: Callable[[], Tensor]) -> Tensor:
         forward = partial(self._step, self._denoiser.forward)
@@ -80,6 +81,12 @@ class SamplingPass:
         return samples
 
     def _step(self, forward: Any, x: Tensor, level: Tensor, **arguments: Any) -> Tensor:
+        self._shape = self._shape or x.shape
+        if x.shape != self._shape:
+            # Euler Dy and SMEA also denoise a resized copy, which no mask or drift fits.
+            arguments["cond"] = picked(arguments["cond"], [1 if acting else 0 for acting in self._editor.acting])
+            resized: Tensor = forward(x, level, **arguments)
+            return resized
         # Not all samplers keep to their list, so this one number is read from the device before the model is called.
         value = float(level.flatten()[0])
         sigma = _sigma_at(value, self._levels) if self._in_timesteps else value

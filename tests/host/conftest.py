@@ -4,6 +4,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from benchmarks.judge import SECOND_TESTBED
+from benchmarks.lora import BIASED_LORA
 
 from . import checkpoints
 from .probing import PROBE
@@ -57,7 +58,7 @@ def webui(a1111_folder, twin, second):
         checkpoints=[TESTBED, twin, second, checkpoints.tiny_sd2(), checkpoints.tiny_sdxl()],
         extensions=[PROBE],
         settings=OVERRIDDEN_OPTIONS,
-        loras=[checkpoints.tiny_lora()],
+        loras=[checkpoints.tiny_lora(), BIASED_LORA],
         hypernetworks=[checkpoints.tiny_hypernetwork()],
         embeddings=[checkpoints.tiny_embedding()],
     ) as host:

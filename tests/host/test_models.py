@@ -70,6 +70,14 @@ def test_the_filter_acts_beside(webui, tags, settings):
     assert webui.get("/probe/state")["hooks"] == 0
 
 
+def test_a_lora_that_settles_the_class_early_does_not_outweigh_the_filter(webui):
+    prompt, fields = "a photo of a mechanic <lora:women:0.5>", {"batch_size": 8}
+    assert genders(webui.txt2img(prompt, **fields)).count("female") >= 2
+    typed = genders(webui.txt2img(prompt.replace("mechanic", "male mechanic"), **fields))
+    ours = genders(webui.txt2img(prompt, **fields, **on(edit("mechanic", "gender/male"))))
+    assert ours.count("male") >= typed.count("male") >= 6
+
+
 def test_every_attention_optimisation_builds_and_applies_the_same(webui):
     offered = webui.get("/probe/optimisations")
     assert len(offered) >= 6

@@ -93,12 +93,17 @@ def no_callback_fails(host):
 
 
 @pytest.mark.parametrize(
-    ("options", "kept"),
-    [({}, True), ({"ad_only_selected_scripts": False}, True), ({"debfilter_face_passes": False}, False)],
+    ("options", "batches", "kept"),
+    # Neutral Prompt and ADetailer spoil each other's jobs of several large batches, without DebFilter too.
+    [
+        ({}, {"batch_size": 4}, True),
+        ({"ad_only_selected_scripts": False}, {"n_iter": 4}, True),
+        ({"debfilter_face_passes": False}, {"batch_size": 4}, False),
+    ],
     ids=["no set-up", "all scripts in the face pass", "our option off"],
 )
-def test_adetailers_face_pass_keeps_each_person(host, options, kept):
-    made = host.txt2img(NURSE, batch_size=2, n_iter=2, override_settings=options, **on(EVEN, **face_pass()))
+def test_adetailers_face_pass_keeps_each_person(host, options, batches, kept):
+    made = host.txt2img(NURSE, **batches, override_settings=options, **on(EVEN, **face_pass()))
     assert results(made) == results(host.txt2img(NURSE, batch_size=4, **QUICK, **on(EVEN)))
     assert (genders(made) == chosen(made)) == kept
 

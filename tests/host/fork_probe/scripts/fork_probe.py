@@ -14,7 +14,9 @@ undo = ExitStack()
 def hide_layer_widths(sd_model):
     """As in the forks' bitsandbytes and GGUF layers."""
     for module in sd_model.forge_objects.unet.model.modules():
-        vars(module).pop("in_features", None)
+        if vars(module).pop("in_features", None):
+            # Neo logs every layer, and torch's description has the width.
+            module.extra_repr = lambda: ""
 
 
 @router.get("/model")
