@@ -164,8 +164,8 @@ def grammar_lists(wordnet: WordNet) -> dict[str, Iterable[str]]:
     }
 
 
-def write_lists(path: Path, sections: dict[str, Iterable[str]]) -> None:
-    text = HEADER
+def write_lists(path: Path, sections: dict[str, Iterable[str]], header: str = HEADER) -> None:
+    text = header
     for title, entries in sections.items():
         unbreakable = ", ".join(entry.replace(" ", "_") for entry in sorted(entries))
         text += f"\n[{title}]\n{textwrap.fill(unbreakable, 120).replace('_', ' ')}\n"

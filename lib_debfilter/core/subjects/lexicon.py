@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-_FOLDER = Path(__file__).parent / "words"
+FOLDER = Path(__file__).parent / "words"
 _COMMENT = re.compile(r"^#.*", re.MULTILINE)
 _HEADING = re.compile(r"^\[(.+)\]$", re.MULTILINE)
 
 
 @cache
 def _sections(file: str) -> dict[str, frozenset[str]]:
-    parts = _HEADING.split(_COMMENT.sub("", (_FOLDER / f"{file}.txt").read_text(encoding="utf-8")))
+    parts = _HEADING.split(_COMMENT.sub("", (FOLDER / f"{file}.txt").read_text(encoding="utf-8")))
     return {
         title: frozenset(body.strip().replace("\n", " ").split(", "))
         for title, body in zip(parts[1::2], parts[2::2], strict=True)

@@ -10,6 +10,7 @@ from .cues import CueTable, find_cues, own_table
 from .identity import join_same_people
 from .kinship import find_kin, share_statements
 from .language import mark_other_language
+from .loras import find_loras, state_by_loras
 from .mentions import Mention, find_mentions
 from .numbering import number_people
 from .phrases import Phrase, read_phrases
@@ -48,7 +49,9 @@ def find_subjects(
     mark_keywords(present)
     Binder(present, about_the_picture(phrases, present)).bind(phrases, own_cues)
     apply_setting(phrases, present)
-    mark_characters(prompt, phrases, present, is_tags)
+    loras = find_loras(prompt)
+    state_by_loras(loras, present)
+    mark_characters(prompt, phrases, present, loras, is_tags)
     mark_other_language(prompt, phrases, mentions)
     if present and negative:
         ruled_out = negative_prompt.ruled_out(*_read(negative, included, table, is_tags), own_cues)

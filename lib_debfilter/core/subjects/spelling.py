@@ -12,7 +12,6 @@ _DERIVED = re.compile(
     r".{3,}(?:style|core|punk|wave|esque|ism|istic|tion|ness|ment|ity|ally|ing|ized|ful|less|ous|ical|onic|ive|ely|ite)s?"
 )
 _MODEL_NUMBER = re.compile(r"(?:[a-z]|sd|xt|ue|ps|ww|gta|iso|rtx)\d+[a-z]?\d*|\d[\d.]*[a-z]{0,8}\d*")
-_ROMAJI = re.compile(r"(?:(?:n?(?:[bdfghjkmprstwz]y?|sh|ch|ts|kk|ss|tt)|n{0,2}y?)[aeiou]){2,}n?")
 _SHORTEST_PART = 4
 _SHORTEST_TYPO = 4
 _SHORTEST_RARE_TYPO = 8  # a shorter name is too often one letter away from some word
@@ -21,7 +20,7 @@ _LONGEST_WORD = 30
 
 @lru_cache(maxsize=8192)
 def is_familiar(word: str) -> bool:
-    if len(word) < 3 or len(word) > _LONGEST_WORD or _is_word(word) or _MODEL_NUMBER.fullmatch(word):
+    if len(word) < 3 or len(word) > _LONGEST_WORD or is_word(word) or _MODEL_NUMBER.fullmatch(word):
         return True
     if word in words("names:given names", "names:famous"):
         return False
@@ -31,12 +30,8 @@ def is_familiar(word: str) -> bool:
     return is_derived or (word.isalpha() and (_is_compound(word) or _is_typo(word)))
 
 
-def looks_japanese(word: str) -> bool:
-    """Most characters that tags name have such names."""
-    return _SHORTEST_PART <= len(word) <= _LONGEST_WORD and bool(_ROMAJI.fullmatch(word))
-
-
-def _is_word(word: str) -> bool:
+@lru_cache(maxsize=8192)
+def is_word(word: str) -> bool:
     entry = look_up(word)
     is_in_dictionary = entry is not None and entry.known and entry.kind not in (Kind.NAME, Kind.ARTIST)
     return is_in_dictionary or is_listed(word, _prompt_words()) or word in words("wordnet/names:places")
@@ -59,7 +54,7 @@ def _is_compound(word: str, most_parts: int = 3) -> bool:
         first, rest = word[:at], word[at:]
         if first in words("jargon:prefixes") or (at >= _SHORTEST_PART and first in _dictionary()):
             is_ending = at >= _SHORTEST_PART and rest in words("jargon:endings")
-            is_last = is_ending or (len(rest) >= _SHORTEST_PART and _is_word(rest))
+            is_last = is_ending or (len(rest) >= _SHORTEST_PART and is_word(rest))
             if is_last or (most_parts > 2 and at >= _SHORTEST_PART and _is_compound(rest, most_parts - 1)):
                 return True
     return False
@@ -72,6 +67,11 @@ def _is_typo(word: str) -> bool:
         return any(sorted(word) == sorted(meant) and word[0] == meant[0] for meant in words("jargon:often misspelt"))
     meant = _dictionary() if len(word) >= _SHORTEST_RARE_TYPO else words("jargon:often misspelt")
     return not meant.isdisjoint(_one_edit_from(word))
+
+
+def is_near_a_word(word: str) -> bool:
+    """A slip, or a name that happens to look like one."""
+    return _SHORTEST_TYPO < len(word) <= _LONGEST_WORD and not _dictionary().isdisjoint(_one_edit_from(word))
 
 
 def _one_edit_from(word: str) -> Iterator[str]:

@@ -137,6 +137,10 @@ def without_hidden(prompt: str) -> str:
     return re.sub(_HIDDEN, ",", prompt)
 
 
+def hidden_parts(prompt: str) -> list[str]:
+    return re.findall(_HIDDEN, prompt)
+
+
 @lru_cache(maxsize=4096)
 def phrase_key(text: str) -> str:
     """A user's word or phrase in the form the lists use."""
