@@ -15,8 +15,9 @@ _LONGEST_CREDITS = 6  # clauses from one credited name to the next
 
 
 def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
-    has_no_humans = any(_rules_out_humans(phrase) for phrase in phrases)
     prompt_words = all_words(phrases)
+    is_crossed = not prompt_words.isdisjoint(words("grammar:crossings")) and any(map(is_animal, prompt_words))
+    has_no_humans = is_crossed or any(_rules_out_humans(phrase) for phrase in phrases)
     last: Mention | None = None
     for mention in mentions:
         if mention.ignored:
@@ -28,6 +29,8 @@ def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Menti
             mention.ignored = NOT_A_PERSON
         elif last and last.ignored and phrase.previous is last.phrase and phrase.link in (("and",), ("or",)):
             mention.ignored = last.ignored if _is_effigy(last.phrase) or last.phrase.is_negated else None
+        elif _is_the_effigy_again(mention, mentions[0]):
+            mention.ignored = NOT_A_PERSON
         elif has_no_humans or _is_played_by_non_human(mention):
             mention.person.skipped = NOT_HUMAN
         elif _is_given_a_name(mention):
@@ -79,7 +82,8 @@ def _goes_on_listing(last: Mention, mention: Mention) -> bool:
 def _is_no_person(mention: Mention, prompt_words: Collection[str]) -> bool:
     phrase = mention.phrase
     is_thing = _is_appliance(mention) or _has_other_sense(mention, prompt_words) or _is_effigy(phrase)
-    return is_thing or phrase.is_negated or _is_only_an_owner(mention) or _is_only_spoken_of(phrase)
+    is_unseen = phrase.is_negated or _is_only_an_owner(mention) or _is_only_spoken_of(phrase)
+    return is_thing or is_unseen or _is_a_pose(mention)
 
 
 def _is_only_an_owner(mention: Mention) -> bool:
@@ -133,6 +137,18 @@ def _is_effigy(phrase: Phrase) -> bool:
     return not after.lead and after.noun in words("grammar:effigies") and after.gap <= Gap.SPACE
 
 
+def _is_the_effigy_again(mention: Mention, first: Mention) -> bool:
+    """As in "a plush of a witch, anime girl"."""
+    return first.ignored == NOT_A_PERSON and _is_effigy(first.phrase) and mention.is_tag and not mention.is_count_tag
+
+
+def _is_a_pose(mention: Mention) -> bool:
+    """As in "striking a superhero pose"."""
+    phrase, after = mention.phrase, mention.phrase.following
+    is_pose = after is not None and not after.lead and after.terms[0].key in ("pose", "stance")
+    return is_pose and not mention.is_generic and bool(phrase.clause or phrase.previous)
+
+
 def _is_played_by_non_human(mention: Mention) -> bool:
     """True of "a cat astronaut", but not of "a cat groomer" or "a toy maker"."""
     role = mention.job
@@ -152,7 +168,10 @@ def _is_played_by_non_human(mention: Mention) -> bool:
 def _is_given_a_name(mention: Mention) -> bool:
     if any(term.kind is Kind.NAME and not term.guessed_name for term in mention.phrase.terms[:-1]):
         return mention.head.lemma not in ("fan", "cosplayer", "supporter", "scholar")
-    after = mention.phrase.following
+    before, after = mention.phrase.previous, mention.phrase.following
+    is_epithet = mention.head.capitalised and mention.phrase.determiner == "the" and not mention.phrase.link
+    if is_epithet and before and before.terms[-1].capitalised and before.noun not in words("grammar:pictures"):
+        return True  # "Ivan the Gardener"
     if mention.head.lemma in words("people:offices") and mention.phrase.determiner == "the":
         return mention.phrase.next_word == "of" and after is not None and _is_a_country(after)
     if mention.head.key == "pope" and mention.phrase.determiner != "a":

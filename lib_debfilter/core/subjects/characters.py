@@ -24,7 +24,7 @@ def mark_characters(
     if not people:
         return
     # Tags describe one picture together, while a sentence can put others beside the character.
-    main = people if is_tags else people[:1]
+    main = [mention for mention in people if is_tags or mention is people[0] or mention.is_tag]
     if any(term.has_series for phrase in phrases for term in phrase.terms):
         for mention in main:
             mention.person.skip(NAMED)

@@ -14,6 +14,8 @@ from .vocabulary import Inflection, Kind, is_not_human
 
 MEMORY = 8  # how far back a rule looks, which keeps reading linear
 _SMALL_CHILDREN = frozenset({"child", "kid", "baby", "toddler", "infant", "newborn"})
+_OF_ONE_FACE = frozenset({"portrait", "headshot", "eye"})
+_MOST_EPITHETS = 5  # more words for people than this are a list
 _ELSEWHERE = frozenset({"background", "distance", "foreground", "left", "right"})
 
 
@@ -63,7 +65,7 @@ def join_same_people(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> 
         if mention := by_phrase.get(phrase):
             if not _join_by_grammar(mention, topics, by_phrase, identities) and opens_clause(phrase):
                 _join_by_apposition(mention, topics, by_phrase, identities, is_solo)
-            earlier = by_word.get(mention.head.lemma)
+            earlier = by_word.get(mention.head.lemma) or _role_in_title(mention, by_word)
             if earlier and _is_repeat(earlier, mention, identities):
                 identities.merge(earlier, mention)
             by_word[mention.head.lemma] = mention
@@ -73,10 +75,22 @@ def join_same_people(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> 
         identities.of(mention)
 
 
+def _role_in_title(mention: Mention, by_word: dict[str, Mention]) -> Mention | None:
+    """The first word of "astronaut, an astronaut boy"."""
+    terms = mention.phrase.terms
+    earlier = by_word.get(terms[-2].lemma) if len(terms) > 1 and mention.job in words("people:plainest") else None
+    return earlier if earlier and earlier.is_tag else None
+
+
 def _shows_one_person(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> bool:
     counts = [mention for mention in mentions if mention.is_count_tag]
-    is_tagged = any(term.key == "solo" and len(phrase.terms) == 1 for phrase in phrases for term in phrase.terms)
-    return is_tagged or (len(counts) == 1 and not counts[0].head.entry.plural)
+    is_one_face = not counts and any(phrase.noun in _OF_ONE_FACE and opens_clause(phrase) for phrase in phrases)
+    is_few = len(mentions) <= _MOST_EPITHETS and not any(mention.phrase.link[-1:] == ("and",) for mention in mentions)
+    return is_tagged_solo(phrases) or (is_one_face and is_few) or (len(counts) == 1 and not counts[0].head.entry.plural)
+
+
+def is_tagged_solo(phrases: Sequence[Phrase]) -> bool:
+    return any(len(phrase.terms) == 1 and phrase.terms[0].key == "solo" for phrase in phrases)
 
 
 def _is_other_being(phrase: Phrase) -> bool:
@@ -102,6 +116,8 @@ def _gives_a_role(phrase: Phrase) -> bool:
         verb = phrase.following.lead[0] if phrase.following and phrase.following.lead else None
         starts_a_clause = verb and verb.kind is Kind.VERB and verb.entry.inflection in (Inflection.S, None)
         return link == ("as",) and not starts_a_clause
+    if link == ("of",) and phrase.previous and phrase.previous.noun == "role":
+        return True
     link = tuple(word for word in link if word not in ("also", "now", "actually"))
     return bool(link) and link[-1] in words("grammar:linking verbs") and "there" not in link and "here" not in link
 
@@ -204,7 +220,7 @@ def _name_fits(earlier: Mention, later: Mention) -> bool:
     if other.head.entry.plural or is_someone_else or (name is later and is_weak):
         return False
     if name is later and name.head.guessed_name and not other.is_count_tag:
-        return distance <= 2  # further on it is an artist's
+        return distance <= 1 and not _acts(other.phrase)  # elsewhere it may be an artist's
     return other.is_generic or distance <= 1 or (other.is_tag and name is earlier) or not name.head.guessed_name
 
 

@@ -1,5 +1,6 @@
 """Pick out the phrases that name a person, with what each says about them by itself."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ MOST_SPANS = 64  # for one attribute of one person, which keeps reading linear
 _LONGEST_TITLE = 4
 _LONGEST_ACRONYM = 3
 _PICTURE_DEPTH = 3
+_DEMONYM = re.compile(r"(?<=.{4})(?:ian|ean|an|ese)$")
 _LIKENESSES = ("portrait", "headshot", "face")
 
 
@@ -142,6 +144,9 @@ def _shows_human_signs(phrase: Phrase) -> bool:
     after = phrase.following
     is_dressed = after is not None and after.link == ("in",) and after.noun in words("grammar:clothes")
     nearby = {phrase.next_word, *(term.key for term in phrase.terms[-3:-1])}
+    is_also_a_role = len(phrase.terms) > 1 and phrase.terms[-2].lemma in words("people:people", "people:plainest")
+    if is_also_a_role and phrase.noun in ("angel", "cyborg", "fairy"):
+        return True
     if is_dressed or not nearby.isdisjoint(words("grammar:human signs")):
         return True
     return not is_animal(phrase.noun) and any(
@@ -217,11 +222,26 @@ def _read_description(prompt: str, mention: Mention) -> None:
         for cue in term.cues:
             if not is_rank and (is_adjacent or cue.meaning.form is not Form.ADJACENT):
                 person.take(cue)
-        if term.key in words("cues:countries") and following is not None and following.kind is Kind.PERSON:
+        if following is not None and _gives_an_origin(term, following):
             person.state(SKIN_TONE, f'stated by "{prompt[term.start : term.end]}"', span=(term.start, term.end))
         is_client = following is not None and is_child(term.lemma) and mention.head.lemma in words("people:handlers")
         if term.entry.kind is Kind.PERSON and not is_in_compound and not is_client:
             state_by_noun(person, term, prompt[term.start : term.end], is_head=following is None)
+
+
+def _gives_an_origin(term: Term, following: Term) -> bool:
+    """As in "japan girl", "delhi woman", "dark man", and "Crimean", which no list of peoples has."""
+    if following.lemma in words("people:plainest") and term.kind is not Kind.PERSON:
+        is_place = term.key in words("wordnet/names:places") and not term.entry.known
+        if is_place or term.key == "dark":
+            return True
+    if term.key in words("cues:countries"):
+        return following.kind is Kind.PERSON
+    ending = _DEMONYM.search(term.key)
+    if ending is None or term.key in words("cues:not peoples", "wordnet/names:places", "names:given names"):
+        return False
+    stem = term.key[: ending.start()]
+    return any(stem + end in words("wordnet/names:places") for end in ("", "a", "e", "ia", "y", "ium"))
 
 
 def _takes_the_adjective(following: Term | None, mention: Mention) -> bool:

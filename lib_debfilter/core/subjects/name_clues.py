@@ -49,6 +49,8 @@ def find_clues(
         terms = terms or phrase.terms[-LONGEST_NAME:]
         text = prompt[terms[0].start : terms[-1].end][:_LONGEST_TEXT]
         owner = own or _role_played_by(phrase, by_phrase)
+        if not owner and _is_somebody_else(phrase, people[0]):
+            continue
         signs = {*scene, *spelling_signs(text), *_person_signs(owner or people[0]), *_echoes_in_loras(strange, loras)}
         signs.update(_grammar_signs(phrase, strange, owner), _place_signs(phrase, (owner or people[0]).phrase))
         signs.update(filter(None, (credit, "repeated" if any(said[term.key] > 1 for term in strange) else "")))
@@ -125,6 +127,16 @@ def _role_played_by(phrase: Phrase, people: dict[Phrase, Mention]) -> Mention | 
     return people.get(role) if role and is_role else None
 
 
+def _is_somebody_else(name: Phrase, person: Mention) -> bool:
+    """As in "Batman and a waiter" and "Napoleon talking to a barista"."""
+    after = name.following
+    if not (after and after.lead and (person.phrase.determiner or person.head.entry.plural)):
+        return False
+    is_busy = after.lead[0].kind is Kind.VERB and name.next_word not in ("wearing", "dressed", "is")
+    is_known = name.head is not None and name.head.kind is Kind.NAME and not _LOOKS_LIKE.intersection(name.link)
+    return is_known and (is_busy or (after is person.phrase and name.next_word in ("and", "with")))
+
+
 def _scene_signs(phrases: Sequence[Phrase], loras: Sequence[Lora]) -> Iterator[str]:
     nouns = {phrase.noun for phrase in phrases}
     if "hair" in nouns and not nouns.isdisjoint(("eye", "eyes")):
@@ -166,6 +178,8 @@ def _grammar_signs(phrase: Phrase, strange: Sequence[Term], owner: Mention | Non
         yield "a place or prop"
     elif phrase.link == ("of",):
         yield "belongs to a thing"
+    if phrase.following and phrase.following.lead and phrase.following.lead[0].kind is Kind.VERB and not owner:
+        yield "wears something" if phrase.next_word in ("wearing", "dressed") else "does something"
     if phrase.next_word == "from":
         yield "comes from somewhere"
     if phrase.noun in words("grammar:clothes", "grammar:body parts"):

@@ -1,6 +1,7 @@
 """Attributes that the negative prompt states by ruling a class out."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from .binding import loose_cues
 from .cues import CHILD, PERIOD, Form
@@ -25,6 +26,9 @@ def ruled_out(
     for phrase in phrases:
         if (dates_the_artwork and _tag(phrase) in ("old", "oldest")) or phrase.clause in denied:
             continue
+        if any(term.cues and after.key == "less" for term, after in pairwise(phrase.terms)):
+            # Embeddings such as "Asian-Less" take a look away.
+            yield from ((None, cue.meaning.attribute) for term in phrase.terms for cue in term.cues)
         if mention := people.get(phrase):
             yield from _by_mention(mention)
             continue

@@ -6,11 +6,13 @@ ends, since the last noun of a run is what the run is about ("nurse shark") and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from .lexicon import words
+from .spelling import is_familiar
 from .terms import CONTENT, NOMINAL, Term
 from .tokens import Gap
-from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, is_animal
+from .vocabulary import COUNT_TAG, Certainty, Inflection, Kind, is_animal, is_not_human
 
 _LOOKAHEAD = 5
 
@@ -231,6 +233,25 @@ def _is_finite_verb(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
     return term.entry.mostly_verb and (is_several or not phrase.determiner)
 
 
+def _is_run_on(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
+    """Keywords typed without a comma after somebody: "a young woman science lab", "a pilot character design"."""
+    last = phrase.terms[-1]
+    if not _is_surely_person(last) or last.entry.plural or _is_being(term):
+        return False
+    if term.key in ("character concept", "character design", "character sheet"):
+        return True
+    run = [term, *takewhile(lambda later: later.kind in CONTENT, ahead)]
+    if any(is_not_human(later.lemma) or later.lemma in words("grammar:effigies") - {"outfit"} for later in run):
+        return False
+    is_introduced = phrase.determiner in ("a", "an") or phrase.link[-1:] == ("of",)
+    if last.lemma in words("people:plainest"):
+        is_described = any(before.kind is Kind.ADJECTIVE or before.key == "anime" for before in phrase.terms)
+        is_compound = term.entry.known and not is_described and term.key not in words("grammar:body parts")
+        is_thing = len(run) == 1 and (is_compound or term.key in words("grammar:belongings", "grammar:clothes"))
+        return (is_introduced or is_described) and not is_thing
+    return is_introduced and term.kind is Kind.NOUN and not term.entry.known and not is_familiar(term.key)
+
+
 def _ends_before(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
     """Whether a noun or adjective starts a new phrase rather than going on with this one."""
     last = phrase.terms[-1]
@@ -248,6 +269,8 @@ def _ends_before(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
         return is_trailing or (is_described_afresh and last.key not in words("grammar:styles", "grammar:likeness"))
     if term.gap is Gap.BRACKET and term.lemma in words("people:generic") and _is_surely_person(last):
         return True  # "chef (woman)"
+    if _is_run_on(phrase, term, ahead):
+        return True
     if _is_surely_person(term) or (_is_adjective_person(term) and phrase.determiner):
         return False
     if last.entry.certainty is not Certainty.SURE and last.kind is Kind.PERSON and not last.entry.plural:

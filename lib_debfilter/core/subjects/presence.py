@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from .absent import CREDIT
+from .identity import is_tagged_solo
 from .lexicon import words
 from .mentions import UNSURE, Mention, Person
 from .phrases import Phrase
 from .vocabulary import Kind
 
 TITLE = "part of a title"
+_NAMES = (Kind.NAME, Kind.ARTIST)
 KEYWORD = "a keyword, not another person"
 
 
@@ -15,6 +18,7 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
     """Before mentions are joined, so that "loafers" cannot become the word for "1girl"."""
     topics = {phrase.section: phrase.clause for phrase in reversed(phrases) if _has_content(phrase)}
     listed = {mention.phrase.clause for mention in mentions if mention.is_tag and not mention.is_generic}
+    credits = [phrase.clause for phrase in phrases if phrase.link[-1:] == ("by",) and _is_a_name(phrase)]
     for mention in mentions:
         if mention.ignored or mention.is_name:
             continue
@@ -23,16 +27,20 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
         is_topic = clause <= topics.get(mention.phrase.section, clause)
         if _is_in_a_title(mention):
             mention.ignored = TITLE
+        elif credits and credits[0] <= clause and not is_topic and _could_be_an_artist(mention):
+            mention.ignored = CREDIT
         elif mention.head.entry.guessed:
             mention.ignored = None if _is_pointed_out(mention) else UNSURE
         elif not _is_introduced(mention) and not _can_stand_alone(mention, is_topic or is_in_a_list):
             mention.ignored = UNSURE
 
 
-def mark_keywords(mentions: Sequence[Mention]) -> None:
+def mark_keywords(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
     """After they are joined: a bare word further down the prompt adds nobody, unless it goes on a list of people."""
     shown: set[Person] = {mention.person for mention in mentions if _is_introduced(mention)}
     counted = any(mention.is_count_tag and not mention.head.entry.plural for mention in mentions)
+    if counted and is_tagged_solo(phrases):
+        shown = {mention.person for mention in mentions if mention.is_count_tag or not mention.is_tag}
     described = {mention.person for mention in mentions if mention.is_generic}  # "a woman, chef, bartender"
     last: Mention | None = None
     for mention in mentions:
@@ -47,6 +55,16 @@ def mark_keywords(mentions: Sequence[Mention]) -> None:
 def _has_content(phrase: Phrase) -> bool:
     framing = words("grammar:styles", "grammar:pictures", "jargon:terms", "jargon:picture qualities")
     return phrase.head is not None and phrase.noun not in framing and phrase.head.key not in framing
+
+
+def _is_a_name(phrase: Phrase) -> bool:
+    return not phrase.determiner and any(term.kind in _NAMES or not term.entry.known for term in phrase.terms)
+
+
+def _could_be_an_artist(mention: Mention) -> bool:
+    """Among the credits, "guy denning" and "Windsor-Smith" are names."""
+    is_in_names = mention.job in words("census:first names", "names:surnames")
+    return is_in_names and not mention.phrase.determiner and not any(term.cues for term in mention.phrase.terms)
 
 
 def _is_introduced(mention: Mention) -> bool:

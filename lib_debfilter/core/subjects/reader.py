@@ -46,7 +46,7 @@ def find_subjects(
     mark_unlikely(phrases, [mention for mention in mentions if not included.lemma_of(mention.head.key)])
     present = [mention for mention in mentions if not mention.ignored]
     join_same_people(phrases, present)
-    mark_keywords(present)
+    mark_keywords(phrases, present)
     Binder(present, about_the_picture(phrases, present)).bind(phrases, own_cues)
     apply_setting(phrases, present)
     loras = find_loras(prompt)

@@ -95,7 +95,8 @@ def _longest_entry(tokens: Sequence[Token], index: int, included: OwnWords) -> t
 def _is_plain_english(tokens: Sequence[Token], first: int, last: int) -> bool:
     """Words that only happen to spell a name: "a doctor who smiles"."""
     if tokens[first].word not in words("names:ranks"):
-        return False
+        is_anybody = first > 0 and tokens[first - 1].word in ("a", "an") and tokens[last].word in ("man", "woman")
+        return is_anybody and tokens[first].word in words("grammar:of people")
     if first and tokens[first].gap <= Gap.BRACKET and tokens[first - 1].word in ("a", "an"):
         return tokens[last].word == "who" or not tokens[last].capitalised
     goes_on = last + 1 < len(tokens) and tokens[last + 1].gap <= Gap.BRACKET
