@@ -19,6 +19,8 @@ PLACES = (
     "{name}, {before}{person}",
     "{before}{person}, {name},",
     "{before}{name} {person}",
+    "{before}{person} {name}",
+    "{before}{person}, outdoors, {trigger},",
     "{before}{person} who looks like {name},",
 )
 
@@ -32,11 +34,9 @@ class Grafter:
         )
 
     def graft(self, prompt: str, person: Subject) -> str:
-        start = self._random.choice(PLACES).format(name=self._name(), before=prompt[: person.start], person=person.text)
-        return start + prompt[person.end :]
-
-    def _name(self) -> str:
         choose = self._random.choice
         first, last = choose(choose((self._common, self._first))), choose(self._last)
-        full = f"{first} {last}"
-        return choose((full, full, full, full.title(), first + last, full.title().replace(" ", ""), choose(self._characters)))
+        full, trigger = f"{first} {last}", choose((first + last, first.title() + last.title()))
+        name = choose((full, full, full, full.title(), trigger, trigger, choose(self._characters)))
+        start = choose(PLACES).format(name=name, trigger=trigger, before=prompt[: person.start], person=person.text)
+        return start + prompt[person.end :]

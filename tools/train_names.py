@@ -27,7 +27,7 @@ HEADER = "# Log odds that a clue names somebody, by its signs. Written by tools/
 RAREST_SIGN = 8
 STEPS, RATE, SHRINKAGE = 400, 0.05, 2.0
 GUESSED_WRONGLY = 0.06
-LABELLED_WRONGLY, OWN_WEIGHT = 0.01, 8.0
+LABELLED_WRONGLY, OWN_WEIGHT = 0.01, 12.0
 GRAFTED_KEYS, GRAFTED_WEIGHT = "01234567", 0.2  # half of the prompts
 
 

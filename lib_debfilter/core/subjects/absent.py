@@ -16,7 +16,8 @@ _LONGEST_CREDITS = 6  # clauses from one credited name to the next
 
 def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
     prompt_words = all_words(phrases)
-    is_crossed = not prompt_words.isdisjoint(words("grammar:crossings")) and any(map(is_animal, prompt_words))
+    last_words = {phrase.terms[-1].key for phrase in phrases if phrase.terms}  # not "a hybrid car"
+    is_crossed = not last_words.isdisjoint(words("grammar:crossings")) and any(map(is_animal, prompt_words))
     has_no_humans = is_crossed or any(_rules_out_humans(phrase) for phrase in phrases)
     last: Mention | None = None
     for mention in mentions:
@@ -75,7 +76,9 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
 
 def _goes_on_listing(last: Mention, mention: Mention) -> bool:
     is_next = mention.phrase.previous is last.phrase and mention.phrase.link == ("and",)
-    is_name = mention.head.guessed_name or (mention.is_tag and mention.job in words("names:surnames"))
+    # A prompt that opens with its credit has yet to say what it shows: "by Ansel Adams, baker".
+    is_mid_list = mention.phrase.clause == last.phrase.clause + 1 and bool(last.phrase.clause or last.phrase.previous)
+    is_name = mention.head.guessed_name or (is_mid_list and mention.is_tag and mention.job in words("names:surnames"))
     return is_next or (is_name and mention.phrase.clause - last.phrase.clause <= _LONGEST_CREDITS)
 
 
@@ -118,6 +121,8 @@ def _is_only_spoken_of(phrase: Phrase) -> bool:
     before = phrase.previous.noun if phrase.previous else ""
     if phrase.link in (("for",), ("about",)):
         return before in words("grammar:products")
+    if phrase.link[-2:] == ("running", "for"):
+        return True
     if phrase.link == ("of",):
         return before in words("grammar:servings", "grammar:possessions")
     is_writing = before in words("grammar:writing") and not phrase.determiner
@@ -132,14 +137,18 @@ def _is_effigy(phrase: Phrase) -> bool:
     after = phrase.following
     if after is None or not after.terms:
         return False
+    if after.link == ("as",):
+        return any(term.lemma in words("grammar:toys") for term in after.terms[:2])
     if after.link[:1] in (("made",), ("carved",), ("sculpted",), ("cast",), ("built",)):
         return after.link[-1] in ("of", "from", "in")
     return not after.lead and after.noun in words("grammar:effigies") and after.gap <= Gap.SPACE
 
 
 def _is_the_effigy_again(mention: Mention, first: Mention) -> bool:
-    """As in "a plush of a witch, anime girl"."""
-    return first.ignored == NOT_A_PERSON and _is_effigy(first.phrase) and mention.is_tag and not mention.is_count_tag
+    """As in "a plush of a witch, anime girl" and "a statue of a man. The man is old"."""
+    is_repeat = mention.phrase.determiner == "the" and mention.head.lemma == first.head.lemma
+    is_same = is_repeat or (mention.is_tag and not mention.is_count_tag)
+    return is_same and first.ignored == NOT_A_PERSON and _is_effigy(first.phrase)
 
 
 def _is_a_pose(mention: Mention) -> bool:
@@ -174,6 +183,10 @@ def _is_given_a_name(mention: Mention) -> bool:
         return True  # "Ivan the Gardener"
     if mention.head.lemma in words("people:offices") and mention.phrase.determiner == "the":
         return mention.phrase.next_word == "of" and after is not None and _is_a_country(after)
+    is_numbered = after is not None and not after.lead and after.terms[-1].key.isdecimal()  # "soldier 76"
+    source = after.following if after and is_numbered else after
+    if (is_numbered or mention.phrase.determiner == "the") and source and _is_a_work(source):
+        return True
     if mention.head.key == "pope" and mention.phrase.determiner != "a":
         return True
     if mention.head.key == "god" and not mention.phrase.determiner and len(mention.phrase.terms) == 1:
@@ -183,6 +196,11 @@ def _is_given_a_name(mention: Mention) -> bool:
     opening = [term.key for term in (*after.lead, *after.terms)[:1]]
     resembles = after.link[-1:] in (("like",), ("resembling",)) and after.head and after.head.kind is Kind.NAME
     return opening in (["named"], ["called"]) or bool(resembles)
+
+
+def _is_a_work(phrase: Phrase) -> bool:
+    said = [" ".join(term.key for term in phrase.terms[:count]) for count in (1, 2, 3)]
+    return phrase.link == ("from",) and not words("names:series", "booru/names:series", "grammar:works").isdisjoint(said)
 
 
 def _is_a_country(phrase: Phrase) -> bool:

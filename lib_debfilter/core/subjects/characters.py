@@ -3,18 +3,25 @@
 No list has every name, so each clue is weighed by a logistic model that tools/train_names.py fits.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
+from heapq import nlargest
 
 from .lexicon import FOLDER
 from .loras import Lora
 from .mentions import NAMED, Mention
-from .name_clues import Clue, find_clues
+from .name_clues import ROLE, Clue, find_clues
+from .name_spelling import NAME_SIGNS
 from .phrases import Phrase
 
 WEIGHTS = FOLDER / "name_weights.tsv"
 # In log odds. Changing a character is worse than missing an open person, so less than even odds are enough.
 ENOUGH = -0.8
+# Beside a role, which is what this extension is for, a strange word is more often a style than in published prompts.
+ROLE_DISCOUNT = 1.0
+_OF_SOMEBODY = NAME_SIGNS | {"two capitalised words apart", "plays the role", "sits for the picture"}
+_MOST_CLUES = 3
 
 
 def mark_characters(
@@ -28,19 +35,27 @@ def mark_characters(
     if any(term.has_series for phrase in phrases for term in phrase.terms):
         for mention in main:
             mention.person.skip(NAMED)
-    likely = [clue for clue in find_clues(prompt, phrases, people, loras, is_tags) if log_odds(clue) >= ENOUGH]
-    likely.sort(key=log_odds, reverse=True)
-    for clue in likely:
-        if clue.owner:
+    about_main = []
+    for clue in find_clues(prompt, phrases, people, loras, is_tags):
+        if clue.owner and log_odds(clue) >= ENOUGH:
             clue.owner.person.skip(_reason(clue))
-    if general := next((clue for clue in likely if is_tags or not clue.owner), None):
+        if is_tags or clue.owner in (None, people[0]):
+            about_main.append(clue)
+    if _odds_of_any(about_main) >= math.exp(ENOUGH):
+        reason = _reason(max(about_main, key=log_odds))
         for mention in main:
-            mention.person.skip(_reason(general))
+            mention.person.skip(reason)
+
+
+def _odds_of_any(clues: Sequence[Clue]) -> float:
+    """Weak clues add up, as a trigger and its LoRA do. Only the best few count, or a long prompt would be enough."""
+    return math.prod(1 + math.exp(odds) for odds in nlargest(_MOST_CLUES, map(log_odds, clues))) - 1
 
 
 def log_odds(clue: Clue) -> float:
     weights = _weights()
-    return sum(weights.get(sign, 0.0) for sign in clue.signs)
+    is_discounted = ROLE in clue.signs and clue.signs.isdisjoint(_OF_SOMEBODY)
+    return sum(weights.get(sign, 0.0) for sign in clue.signs) - ROLE_DISCOUNT * is_discounted
 
 
 def _reason(clue: Clue) -> str:

@@ -172,15 +172,12 @@ def _join_by_apposition(
 
 
 def _describes_other_being(topic: Phrase, mention: Mention) -> str | None:
-    """Why to skip the role in "a corgi, astronaut" or "Zorblax, a wizard"."""
+    """Why to skip the role in "a corgi, astronaut"."""
     phrase = mention.phrase
     if phrase.clause - topic.clause > 2 or phrase.sentence != topic.sentence or phrase.previous:
         return None
     if not is_not_human(topic.noun):
-        is_adjacent = phrase.clause == topic.clause + 1 and not topic.following and not topic.determiner
-        is_full_name = _looks_like_full_name(topic) and not mention.head.capitalised
-        is_introduced = bool(phrase.determiner) and (topic.clause == 0 or topic.previous is not None)
-        return NAMED if is_adjacent and (is_introduced or is_full_name) else None
+        return None  # an unknown name is weighed with the other clues
     works_with_it = mention.job in words("people:handlers", "grammar:makers")
     is_epithet = phrase.clause == topic.clause + 1 and (phrase.determiner == "the" or phrase.next_word == "of")
     is_bare = not phrase.determiner and not phrase.following
@@ -207,7 +204,7 @@ def _is_apposition(earlier: Mention, later: Mention, identities: _Identities, is
         differs_in_age = known.role.is_generic and known.child != new.child and not is_shown_again
         is_someone_else = later.head.lemma in _SMALL_CHILDREN or differs_in_age
         return has_count_tag or not is_someone_else
-    return known.role.is_generic
+    return known.role.is_generic or (later.is_tag and known.role.job in words("people:plainest"))
 
 
 def _name_fits(earlier: Mention, later: Mention) -> bool:
@@ -216,7 +213,9 @@ def _name_fits(earlier: Mention, later: Mention) -> bool:
     name, other = (earlier, later) if earlier.is_name else (later, earlier)
     distance = later.phrase.clause - earlier.phrase.clause
     is_weak = name.head.kind is Kind.ARTIST or (name.head.guessed_name and " " not in name.head.key)
-    is_someone_else = name is later and _acts(name.phrase) and _acts(other.phrase)
+    is_placed = _acts(other.phrase) or (other.phrase.following is not None and not other.is_generic)
+    is_someone_else = name is later and _acts(name.phrase) and is_placed
+    is_someone_else |= name is later and later.phrase.sentence > earlier.phrase.sentence and not other.is_generic
     if other.head.entry.plural or is_someone_else or (name is later and is_weak):
         return False
     if name is later and name.head.guessed_name and not other.is_count_tag:

@@ -15,11 +15,14 @@ from .terms import Term
 from .tokens import Gap
 from .vocabulary import Kind
 
+ROLE = "a role"
 _LOOKS_LIKE = frozenset({"like", "resembling", "resembles", "resemblance"})
 _PLACING = frozenset({"in", "on", "at", "near", "wearing", "holding", "with"})
+_SIDES = frozenset({"front", "top", "middle", "center", "centre", "edge", "street"})
 _VERSION = re.compile(r"v?\d+|ti")  # what follows a trigger: its version, or its training steps
 _FILE_ENDING = re.compile(r"v\d{1,2}|sd15")
 _ENOUGH_BESIDE_A_ROLE = NAME_SIGNS | {"part of a character's name", "a well-known series", "strange word in the prompt"}
+_FEW_CAPITALS = 0.15
 _LONGEST_TEXT = 60
 _SHORTEST_ECHO = 4
 _DISTANCES = ((0, "in the person's clause"), (1, "next clause"), (2, "two clauses on"), (5, "a few clauses on"))
@@ -39,6 +42,10 @@ def find_clues(
     by_phrase = {mention.phrase: mention for mention in people}
     said = Counter(term.key for phrase in phrases for term in phrase.terms)
     scene = {*_scene_signs(phrases, loras), "tags" if is_tags else "prose"}
+    opening = next((phrase.clause for phrase in phrases if any(map(_is_content, phrase.terms))), 0)
+    capitals = [term.capitalised for phrase in phrases for term in phrase.terms]
+    is_lower_case = sum(capitals) < _FEW_CAPITALS * len(capitals)
+    artists = {phrase.clause for phrase in phrases if any(term.kind is Kind.ARTIST for term in phrase.terms)}
     clues = []
     for phrase, credit in _with_credits(phrases, is_tags):
         own = by_phrase.get(phrase)
@@ -49,18 +56,26 @@ def find_clues(
         terms = terms or phrase.terms[-LONGEST_NAME:]
         text = prompt[terms[0].start : terms[-1].end][:_LONGEST_TEXT]
         owner = own or _role_played_by(phrase, by_phrase)
-        if not owner and _is_somebody_else(phrase, people[0]):
+        if "a booru artist" in spelling_signs(text) and NAME_SIGNS.isdisjoint(spelling_signs(text)):
+            continue
+        if not owner and (_is_somebody_else(phrase, people[0]) or _is_scenery(phrase, people[0])):
             continue
         signs = {*scene, *spelling_signs(text), *_person_signs(owner or people[0]), *_echoes_in_loras(strange, loras)}
         signs.update(_grammar_signs(phrase, strange, owner), _place_signs(phrase, (owner or people[0]).phrase))
         signs.update(filter(None, (credit, "repeated" if any(said[term.key] > 1 for term in strange) else "")))
+        if not artists.isdisjoint((phrase.clause - 1, phrase.clause, phrase.clause + 1)):
+            signs.add("beside an artist")
+        if terms[0].capitalised and is_lower_case:
+            signs.add("capitalised, unlike the rest")
+        if phrase.clause <= opening:
+            signs.add("first thing named")
         shown = prompt[strange[0].start : strange[-1].end] if strange else text
         clues.append(Clue(shown, _with_kind("tag" if is_tags else "word", signs), owner))
     for lora in loras:
         signs = {*scene, *spelling_signs(lora.name), *_person_signs(people[0]), *_echoes_in_prompt(lora, phrases)}
         signs.add("weak" if lora.weight < 0.45 else "half strength" if lora.weight < 0.65 else "strong")
         # Most LoRAs beside a role are styles, under names that say nothing.
-        if lora.weight > 0 and ("a role" not in signs or signs & _ENOUGH_BESIDE_A_ROLE):
+        if lora.weight > 0 and (ROLE not in signs or signs & _ENOUGH_BESIDE_A_ROLE):
             clues.append(Clue(lora.name, _with_kind("lora", signs), is_lora=True))
     return clues
 
@@ -89,24 +104,39 @@ def _is_strange(term: Term) -> bool:
     return not is_familiar(term.key) or not NAME_SIGNS.isdisjoint(spelling_signs(term.key))
 
 
+def _is_content(term: Term) -> bool:
+    """Whether it says what is shown, unlike "masterpiece", "score_9" and "1girl"."""
+    framing = words("grammar:styles", "grammar:pictures", "jargon:terms", "jargon:picture qualities")
+    return _is_strange(term) or (term.kind is Kind.NOUN and term.entry.known and term.lemma not in framing)
+
+
 def _is_listed_in_plain_words(phrase: Phrase) -> bool:
     said = [word for term in phrase.terms[-LONGEST_NAME:] for word in term.key.split()]
     is_full_name = len(said) == 2 and said[0] in words("names:given names") and phrase.terms[0].kind is not Kind.PERSON
-    return is_full_name or (not phrase.lead and any(listed_signs(said)))
+    is_one_word = len(said) == 1 and not (phrase.previous or phrase.following) and _may_be_a_character(phrase.terms[0])
+    return is_full_name or is_one_word or (not phrase.lead and any(listed_signs(said)))
+
+
+def _may_be_a_character(term: Term) -> bool:
+    return term.kind is Kind.NOUN and term.key in words("booru/names:characters") and _is_content(term)
 
 
 def _with_credits(phrases: Sequence[Phrase], is_tags: bool) -> Iterator[tuple[Phrase, str]]:
     """Each phrase, and whether it credits a maker ("by somebody", "somebody style") or comes after a credit."""
     since_credit: int | None = None
-    for phrase in phrases:
+    for before, phrase in zip([None, *phrases], phrases, strict=False):
+        if before and before.noun == "artist" and len(before.terms) == 1 and not (before.lead or phrase.lead):
+            yield phrase, "credited"  # "artist:somebody"
+            continue
         is_by = phrase.link[-1:] == ("by",)
         is_model = phrase.link == ("of",) and phrase.previous is not None and _is_about_style(phrase.previous.terms[-1])
-        if is_by or (phrase.terms and _is_about_style(phrase.terms[-1])):
+        is_maker = is_by or (is_model and phrase.previous is not None and phrase.previous.link[-1:] == ("in",))
+        if is_maker or (phrase.terms and _is_about_style(phrase.terms[-1])):
             yield phrase, "credited"
-            since_credit = 0 if is_by or not is_tags else since_credit
+            # Tags name a style and then the character, so there only a maker starts a list.
+            since_credit = 0 if is_maker or not is_tags else since_credit
         elif is_model or any(map(_is_about_style, phrase.terms)):
             yield phrase, "beside a style"
-            since_credit = 0 if is_model else since_credit
         elif since_credit is None:
             yield phrase, ""
         else:
@@ -137,6 +167,15 @@ def _is_somebody_else(name: Phrase, person: Mention) -> bool:
     return is_known and (is_busy or (after is person.phrase and name.next_word in ("and", "with")))
 
 
+def _is_scenery(name: Phrase, person: Mention) -> bool:
+    """A place, or what a style puts around a role: "Aladdin a doctor . Disney, Jasmine, desert"."""
+    is_beside = name.link == ("of",) and name.previous is not None and name.previous.noun in _SIDES
+    own = person.phrase
+    is_title = name.following is own and bool(own.determiner) and not own.link
+    is_added = (is_title or name.sentence > own.sentence) and ROLE in _person_signs(person)
+    return is_added or is_beside or (bool(name.previous) and name.link[-1:] in (("at",), ("near",), ("inside",)))
+
+
 def _scene_signs(phrases: Sequence[Phrase], loras: Sequence[Lora]) -> Iterator[str]:
     nouns = {phrase.noun for phrase in phrases}
     if "hair" in nouns and not nouns.isdisjoint(("eye", "eyes")):
@@ -152,7 +191,7 @@ def _scene_signs(phrases: Sequence[Phrase], loras: Sequence[Lora]) -> Iterator[s
 
 def _person_signs(person: Mention) -> Iterator[str]:
     is_anybody = any(term.lemma in words("people:generic") for term in person.phrase.terms[-2:])
-    yield "a count tag" if person.is_count_tag else "anybody" if is_anybody else "a role"
+    yield "a count tag" if person.is_count_tag else "anybody" if is_anybody else ROLE
     if person.head.entry.plural:
         yield "several people"
     if person.phrase.determiner in ("a", "an"):
@@ -222,6 +261,12 @@ def _echoes_in_prompt(lora: Lora, phrases: Sequence[Phrase]) -> Iterator[str]:
             yield "plain word in the prompt"
             if len(shared) > 1:
                 yield "plain phrase in the prompt"
+        if len(phrase.terms) > 1 and name == "".join(term.key for term in phrase.terms if term.entry.known):
+            yield "spelt out in plain words"
+        if any(term.capitalised for term in shared):
+            yield "capitalised in the prompt"
+        if shared and len(shared) == len(phrase.terms) and not phrase.lead:
+            yield "a tag of its own"
         if shared and any(map(_is_about_style, phrase.terms)):
             yield "called a style in the prompt"
         if shared and ("wearing" in phrase.link or phrase.noun in words("grammar:clothes")):

@@ -15,7 +15,8 @@ _DISGUISED = re.compile(r"[a-z][0134578][a-z]+[0134578]|[a-z]{2}[01345][a-z]{2}|
 _SHAPES = {
     "digits for letters": _DISGUISED,
     "capitals inside": re.compile(r"[a-z][A-Z]"),
-    "two capitalised words": re.compile(r"[A-Z][a-z]{2,}[ _]?[A-Z][a-z]{2}"),
+    "two capitalised words joined": re.compile(r"[A-Z][a-z]{2,}_?[A-Z][a-z]{2}"),
+    "two capitalised words apart": re.compile(r"[A-Z][a-z]{2,} [A-Z][a-z]{2}"),
     "ends in a number": re.compile(r"\d$"),
     "ends in training steps": re.compile(r"[-_]\d{3,4}$"),
     "ends in AI": re.compile(r"[a-z]A[Ii]"),

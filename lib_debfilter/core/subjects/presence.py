@@ -54,7 +54,8 @@ def mark_keywords(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
 
 def _has_content(phrase: Phrase) -> bool:
     framing = words("grammar:styles", "grammar:pictures", "jargon:terms", "jargon:picture qualities")
-    return phrase.head is not None and phrase.noun not in framing and phrase.head.key not in framing
+    is_shown = phrase.head is not None and phrase.link[-1:] != ("by",)
+    return is_shown and phrase.noun not in framing and phrase.terms[-1].key not in framing
 
 
 def _is_a_name(phrase: Phrase) -> bool:
@@ -63,8 +64,10 @@ def _is_a_name(phrase: Phrase) -> bool:
 
 def _could_be_an_artist(mention: Mention) -> bool:
     """Among the credits, "guy denning" and "Windsor-Smith" are names."""
-    is_in_names = mention.job in words("census:first names", "names:surnames")
-    return is_in_names and not mention.phrase.determiner and not any(term.cues for term in mention.phrase.terms)
+    terms = mention.phrase.terms
+    is_surname = mention.job in words("names:surnames") and len(terms) > 1 and not terms[-2].entry.known
+    is_first_name = mention.job == "guy" and len(terms) == 1 and mention.phrase.following is not None
+    return (is_surname or is_first_name) and not mention.phrase.determiner
 
 
 def _is_introduced(mention: Mention) -> bool:
@@ -105,6 +108,9 @@ def _is_in_a_title(mention: Mention) -> bool:
     phrase, after = mention.phrase, mention.phrase.following
     if phrase.determiner not in ("", "the") or mention.is_count_tag:
         return False
+    is_show = phrase.link == ("of",) and phrase.previous is not None and phrase.previous.noun in words("grammar:shows")
+    if mention.head.capitalised and (is_show or phrase.link[-1:] in (("called",), ("titled",), ("says",))):
+        return True
     if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
         is_source = not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures", "people:generic")
         return mention.head.capitalised or (phrase.link[-1] == "from" and is_source)

@@ -59,7 +59,9 @@ def read_terms(tokens: Sequence[Token], cues: Sequence[Cue], included: OwnWords)
             terms.append(term)
         elif terms and first.gap >= Gap.COMMA and _names_a_series(tokens, term, last):
             named = terms[-1]
-            named.kind, named.entry, named.has_series = Kind.NAME, Entry(Kind.NAME, named.key), True
+            is_artist = f"{named.key} {key}" in words("booru/names:artists")
+            named.kind = Kind.ARTIST if is_artist else Kind.NAME
+            named.entry, named.has_series = Entry(named.kind, named.key), not is_artist
     for cue in cues:
         _attach(cue, term_of_token[cue.first : cue.last + 1])
     return _join_names(terms)
