@@ -43,6 +43,9 @@ HOSTILE = (
     "1 ",
     "kaka",
     "a\\(b ",
+    "1girl, zrvk <lora:zrvk:1>, ",
+    "a nurse, Ada Zrvk, ",
+    "by zrvk, baker, ",
 )
 
 

@@ -33,9 +33,16 @@ def main() -> None:
             name = " ".join(re.split(r"[_:/!.()-]+", tag if category == ARTIST else tag.partition("_(")[0])).strip()
             if category == GENERAL and "(" not in tag and int(pictures) >= COMMON:
                 things |= {name, name.removesuffix("s"), *aliases.replace("_", " ").split(",")}
-            elif category in LISTS and int(pictures) >= LISTS[category][1] and NAME.fullmatch(name) and not OBSCENE.search(name):
+            elif (
+                category in LISTS
+                and int(pictures) >= LISTS[category][1]
+                and NAME.fullmatch(name)
+                and not OBSCENE.search(name)
+            ):
                 names[LISTS[category][0]].add(name)
-    write_lists(OUTPUT.with_name("booru") / "names.txt", {title: found - things for title, found in names.items()}, HEADER)
+    write_lists(
+        OUTPUT.with_name("booru") / "names.txt", {title: found - things for title, found in names.items()}, HEADER
+    )
 
 
 if __name__ == "__main__":

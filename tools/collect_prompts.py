@@ -71,7 +71,9 @@ def collect(clone: Path, image_reward: Path) -> Iterator[tuple[str, bool]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Gather published prompts, with a guess at whether each names someone.")
+    parser = argparse.ArgumentParser(
+        description="Gather published prompts, with a guess at whether each names someone."
+    )
     for name in ("civitai", "image_reward", "output"):
         parser.add_argument(name, type=Path)
     given = parser.parse_args()

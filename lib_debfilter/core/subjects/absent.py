@@ -6,6 +6,7 @@ from itertools import pairwise
 from .lexicon import paired, words
 from .mentions import NAMED, NOT_A_PERSON, Mention
 from .phrases import Phrase, all_words
+from .spelling import is_familiar
 from .tokens import Gap
 from .vocabulary import Kind, is_animal, is_not_human
 
@@ -34,7 +35,7 @@ def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Menti
             mention.ignored = NOT_A_PERSON
         elif has_no_humans or _is_played_by_non_human(mention):
             mention.person.skipped = NOT_HUMAN
-        elif _is_given_a_name(mention):
+        elif _is_given_a_name(mention) or _ends_a_trigger(prompt, mention):
             mention.person.skipped = NAMED
         last = mention
 
@@ -198,9 +199,21 @@ def _is_given_a_name(mention: Mention) -> bool:
     return opening in (["named"], ["called"]) or bool(resembles)
 
 
+def _ends_a_trigger(prompt: str, mention: Mention) -> bool:
+    """As in "zrvk_ada_forger" and "K3V1N0 man"."""
+    if len(mention.phrase.terms) < 2:
+        return False
+    before = mention.phrase.terms[-2]
+    if mention.job in words("people:plainest") or mention.job == "person":
+        return before.coined and not before.key.isalpha() and not is_familiar(before.key)
+    return prompt[before.end : mention.head.start] == "_" and not (before.entry.known or is_familiar(before.key))
+
+
 def _is_a_work(phrase: Phrase) -> bool:
     said = [" ".join(term.key for term in phrase.terms[:count]) for count in (1, 2, 3)]
-    return phrase.link == ("from",) and not words("names:series", "booru/names:series", "grammar:works").isdisjoint(said)
+    return phrase.link == ("from",) and not words("names:series", "booru/names:series", "grammar:works").isdisjoint(
+        said
+    )
 
 
 def _is_a_country(phrase: Phrase) -> bool:

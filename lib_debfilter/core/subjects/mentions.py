@@ -238,10 +238,12 @@ def _gives_an_origin(term: Term, following: Term) -> bool:
     if term.key in words("cues:countries"):
         return following.kind is Kind.PERSON
     ending = _DEMONYM.search(term.key)
-    if ending is None or term.key in words("cues:not peoples", "wordnet/names:places", "names:given names"):
+    if ending is None or term.kind is Kind.PERSON or is_animal(term.key):
+        return False
+    if term.key in words("cues:not peoples", "wordnet/names:places", "names:given names"):
         return False
     stem = term.key[: ending.start()]
-    return any(stem + end in words("wordnet/names:places") for end in ("", "a", "e", "ia", "y", "ium"))
+    return any(stem + end in words("wordnet/names:places") for end in ("", "a", "e", "ea", "ia", "y", "ium"))
 
 
 def _takes_the_adjective(following: Term | None, mention: Mention) -> bool:

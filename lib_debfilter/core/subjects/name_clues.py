@@ -114,7 +114,7 @@ def _is_listed_in_plain_words(phrase: Phrase) -> bool:
     said = [word for term in phrase.terms[-LONGEST_NAME:] for word in term.key.split()]
     is_full_name = len(said) == 2 and said[0] in words("names:given names") and phrase.terms[0].kind is not Kind.PERSON
     is_one_word = len(said) == 1 and not (phrase.previous or phrase.following) and _may_be_a_character(phrase.terms[0])
-    return is_full_name or is_one_word or (not phrase.lead and any(listed_signs(said)))
+    return is_full_name or is_one_word or (not phrase.link and any(listed_signs(said)))
 
 
 def _may_be_a_character(term: Term) -> bool:

@@ -98,7 +98,9 @@ def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
     lemma, phrase = mention.head.lemma, mention.phrase
     if phrase.link[-1:] in (("in",), ("wearing",)) and not mention.head.entry.plural:
         return False
-    if lemma in words("people:credited roles", "people:topics"):
+    after = phrase.following
+    gives_a_manner = after is not None and not after.lead and after.noun in ("illustration", "sketch", "drawing")
+    if lemma in words("people:credited roles", "people:topics") or (gives_a_manner and not mention.is_generic):
         return is_topic
     return is_topic or mention.head.entry.common
 

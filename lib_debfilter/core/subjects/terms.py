@@ -117,7 +117,10 @@ def _join_names(terms: Sequence[Term]) -> list[Term]:
     joined: list[Term] = []
     for term in terms:
         has_article = len(joined) > 1 and joined[-2].key in ("a", "an") and joined[-1].gap <= Gap.SPACE
-        if joined and term.gap <= Gap.SPACE and not has_article and _make_a_name(joined[-1], term):
+        is_next = bool(joined) and term.gap <= Gap.SPACE and not has_article
+        if is_next and term.kind is Kind.ARTIST and f"{joined[-1].key} {term.key}" in words("booru/names:characters"):
+            term.kind = Kind.NAME  # a character who shares a painter's surname
+        if is_next and _make_a_name(joined[-1], term):
             first = joined.pop()
             key = f"{first.key} {term.key}"
             kind = Kind.ARTIST if term.kind is Kind.ARTIST else Kind.NAME
