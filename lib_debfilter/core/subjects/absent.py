@@ -6,6 +6,7 @@ from itertools import pairwise
 from .lexicon import paired, words
 from .mentions import NAMED, NOT_A_PERSON, Mention
 from .phrases import Phrase, all_words
+from .spelling import is_familiar
 from .tokens import Gap
 from .vocabulary import Kind, is_animal, is_not_human
 
@@ -15,8 +16,10 @@ _LONGEST_CREDITS = 6  # clauses from one credited name to the next
 
 
 def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
-    has_no_humans = any(_rules_out_humans(phrase) for phrase in phrases)
     prompt_words = all_words(phrases)
+    last_words = {phrase.terms[-1].key for phrase in phrases if phrase.terms}  # not "a hybrid car"
+    is_crossed = not last_words.isdisjoint(words("grammar:crossings")) and any(map(is_animal, prompt_words))
+    has_no_humans = is_crossed or any(_rules_out_humans(phrase) for phrase in phrases)
     last: Mention | None = None
     for mention in mentions:
         if mention.ignored:
@@ -28,9 +31,11 @@ def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Menti
             mention.ignored = NOT_A_PERSON
         elif last and last.ignored and phrase.previous is last.phrase and phrase.link in (("and",), ("or",)):
             mention.ignored = last.ignored if _is_effigy(last.phrase) or last.phrase.is_negated else None
+        elif _is_the_effigy_again(mention, mentions[0]):
+            mention.ignored = NOT_A_PERSON
         elif has_no_humans or _is_played_by_non_human(mention):
             mention.person.skipped = NOT_HUMAN
-        elif _is_given_a_name(mention):
+        elif _is_given_a_name(mention) or _ends_a_trigger(prompt, mention):
             mention.person.skipped = NAMED
         last = mention
 
@@ -72,14 +77,17 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
 
 def _goes_on_listing(last: Mention, mention: Mention) -> bool:
     is_next = mention.phrase.previous is last.phrase and mention.phrase.link == ("and",)
-    is_name = mention.head.guessed_name or (mention.is_tag and mention.job in words("names:surnames"))
+    # A prompt that opens with its credit has yet to say what it shows: "by Ansel Adams, baker".
+    is_mid_list = mention.phrase.clause == last.phrase.clause + 1 and bool(last.phrase.clause or last.phrase.previous)
+    is_name = mention.head.guessed_name or (is_mid_list and mention.is_tag and mention.job in words("names:surnames"))
     return is_next or (is_name and mention.phrase.clause - last.phrase.clause <= _LONGEST_CREDITS)
 
 
 def _is_no_person(mention: Mention, prompt_words: Collection[str]) -> bool:
     phrase = mention.phrase
     is_thing = _is_appliance(mention) or _has_other_sense(mention, prompt_words) or _is_effigy(phrase)
-    return is_thing or phrase.is_negated or _is_only_an_owner(mention) or _is_only_spoken_of(phrase)
+    is_unseen = phrase.is_negated or _is_only_an_owner(mention) or _is_only_spoken_of(phrase)
+    return is_thing or is_unseen or _is_a_pose(mention)
 
 
 def _is_only_an_owner(mention: Mention) -> bool:
@@ -114,6 +122,8 @@ def _is_only_spoken_of(phrase: Phrase) -> bool:
     before = phrase.previous.noun if phrase.previous else ""
     if phrase.link in (("for",), ("about",)):
         return before in words("grammar:products")
+    if phrase.link[-2:] == ("running", "for"):
+        return True
     if phrase.link == ("of",):
         return before in words("grammar:servings", "grammar:possessions")
     is_writing = before in words("grammar:writing") and not phrase.determiner
@@ -128,9 +138,25 @@ def _is_effigy(phrase: Phrase) -> bool:
     after = phrase.following
     if after is None or not after.terms:
         return False
+    if after.link == ("as",):
+        return any(term.lemma in words("grammar:toys") for term in after.terms[:2])
     if after.link[:1] in (("made",), ("carved",), ("sculpted",), ("cast",), ("built",)):
         return after.link[-1] in ("of", "from", "in")
     return not after.lead and after.noun in words("grammar:effigies") and after.gap <= Gap.SPACE
+
+
+def _is_the_effigy_again(mention: Mention, first: Mention) -> bool:
+    """As in "a plush of a witch, anime girl" and "a statue of a man. The man is old"."""
+    is_repeat = mention.phrase.determiner == "the" and mention.head.lemma == first.head.lemma
+    is_same = is_repeat or (mention.is_tag and not mention.is_count_tag)
+    return is_same and first.ignored == NOT_A_PERSON and _is_effigy(first.phrase)
+
+
+def _is_a_pose(mention: Mention) -> bool:
+    """As in "striking a superhero pose"."""
+    phrase, after = mention.phrase, mention.phrase.following
+    is_pose = after is not None and not after.lead and after.terms[0].key in ("pose", "stance")
+    return is_pose and not mention.is_generic and bool(phrase.clause or phrase.previous)
 
 
 def _is_played_by_non_human(mention: Mention) -> bool:
@@ -152,9 +178,16 @@ def _is_played_by_non_human(mention: Mention) -> bool:
 def _is_given_a_name(mention: Mention) -> bool:
     if any(term.kind is Kind.NAME and not term.guessed_name for term in mention.phrase.terms[:-1]):
         return mention.head.lemma not in ("fan", "cosplayer", "supporter", "scholar")
-    after = mention.phrase.following
+    before, after = mention.phrase.previous, mention.phrase.following
+    is_epithet = mention.head.capitalised and mention.phrase.determiner == "the" and not mention.phrase.link
+    if is_epithet and before and before.terms[-1].capitalised and before.noun not in words("grammar:pictures"):
+        return True  # "Ivan the Gardener"
     if mention.head.lemma in words("people:offices") and mention.phrase.determiner == "the":
         return mention.phrase.next_word == "of" and after is not None and _is_a_country(after)
+    is_numbered = after is not None and not after.lead and after.terms[-1].key.isdecimal()  # "soldier 76"
+    source = after.following if after and is_numbered else after
+    if (is_numbered or mention.phrase.determiner == "the") and source and _is_a_work(source):
+        return True
     if mention.head.key == "pope" and mention.phrase.determiner != "a":
         return True
     if mention.head.key == "god" and not mention.phrase.determiner and len(mention.phrase.terms) == 1:
@@ -164,6 +197,23 @@ def _is_given_a_name(mention: Mention) -> bool:
     opening = [term.key for term in (*after.lead, *after.terms)[:1]]
     resembles = after.link[-1:] in (("like",), ("resembling",)) and after.head and after.head.kind is Kind.NAME
     return opening in (["named"], ["called"]) or bool(resembles)
+
+
+def _ends_a_trigger(prompt: str, mention: Mention) -> bool:
+    """As in "zrvk_ada_forger" and "K3V1N0 man"."""
+    if len(mention.phrase.terms) < 2:
+        return False
+    before = mention.phrase.terms[-2]
+    if mention.job in words("people:plainest") or mention.job == "person":
+        return before.coined and not before.key.isalpha() and not is_familiar(before.key)
+    return prompt[before.end : mention.head.start] == "_" and not (before.entry.known or is_familiar(before.key))
+
+
+def _is_a_work(phrase: Phrase) -> bool:
+    said = [" ".join(term.key for term in phrase.terms[:count]) for count in (1, 2, 3)]
+    return phrase.link == ("from",) and not words("names:series", "booru/names:series", "grammar:works").isdisjoint(
+        said
+    )
 
 
 def _is_a_country(phrase: Phrase) -> bool:

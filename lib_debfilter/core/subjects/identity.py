@@ -14,6 +14,8 @@ from .vocabulary import Inflection, Kind, is_not_human
 
 MEMORY = 8  # how far back a rule looks, which keeps reading linear
 _SMALL_CHILDREN = frozenset({"child", "kid", "baby", "toddler", "infant", "newborn"})
+_OF_ONE_FACE = frozenset({"portrait", "headshot", "eye"})
+_MOST_EPITHETS = 5  # more words for people than this are a list
 _ELSEWHERE = frozenset({"background", "distance", "foreground", "left", "right"})
 
 
@@ -63,7 +65,7 @@ def join_same_people(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> 
         if mention := by_phrase.get(phrase):
             if not _join_by_grammar(mention, topics, by_phrase, identities) and opens_clause(phrase):
                 _join_by_apposition(mention, topics, by_phrase, identities, is_solo)
-            earlier = by_word.get(mention.head.lemma)
+            earlier = by_word.get(mention.head.lemma) or _role_in_title(mention, by_word)
             if earlier and _is_repeat(earlier, mention, identities):
                 identities.merge(earlier, mention)
             by_word[mention.head.lemma] = mention
@@ -73,10 +75,22 @@ def join_same_people(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> 
         identities.of(mention)
 
 
+def _role_in_title(mention: Mention, by_word: dict[str, Mention]) -> Mention | None:
+    """The first word of "astronaut, an astronaut boy"."""
+    terms = mention.phrase.terms
+    earlier = by_word.get(terms[-2].lemma) if len(terms) > 1 and mention.job in words("people:plainest") else None
+    return earlier if earlier and earlier.is_tag else None
+
+
 def _shows_one_person(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> bool:
     counts = [mention for mention in mentions if mention.is_count_tag]
-    is_tagged = any(term.key == "solo" and len(phrase.terms) == 1 for phrase in phrases for term in phrase.terms)
-    return is_tagged or (len(counts) == 1 and not counts[0].head.entry.plural)
+    is_one_face = not counts and any(phrase.noun in _OF_ONE_FACE and opens_clause(phrase) for phrase in phrases)
+    is_few = len(mentions) <= _MOST_EPITHETS and not any(mention.phrase.link[-1:] == ("and",) for mention in mentions)
+    return is_tagged_solo(phrases) or (is_one_face and is_few) or (len(counts) == 1 and not counts[0].head.entry.plural)
+
+
+def is_tagged_solo(phrases: Sequence[Phrase]) -> bool:
+    return any(len(phrase.terms) == 1 and phrase.terms[0].key == "solo" for phrase in phrases)
 
 
 def _is_other_being(phrase: Phrase) -> bool:
@@ -102,6 +116,8 @@ def _gives_a_role(phrase: Phrase) -> bool:
         verb = phrase.following.lead[0] if phrase.following and phrase.following.lead else None
         starts_a_clause = verb and verb.kind is Kind.VERB and verb.entry.inflection in (Inflection.S, None)
         return link == ("as",) and not starts_a_clause
+    if link == ("of",) and phrase.previous and phrase.previous.noun == "role":
+        return True
     link = tuple(word for word in link if word not in ("also", "now", "actually"))
     return bool(link) and link[-1] in words("grammar:linking verbs") and "there" not in link and "here" not in link
 
@@ -156,15 +172,12 @@ def _join_by_apposition(
 
 
 def _describes_other_being(topic: Phrase, mention: Mention) -> str | None:
-    """Why to skip the role in "a corgi, astronaut" or "Zorblax, a wizard"."""
+    """Why to skip the role in "a corgi, astronaut"."""
     phrase = mention.phrase
     if phrase.clause - topic.clause > 2 or phrase.sentence != topic.sentence or phrase.previous:
         return None
     if not is_not_human(topic.noun):
-        is_adjacent = phrase.clause == topic.clause + 1 and not topic.following and not topic.determiner
-        is_full_name = _looks_like_full_name(topic) and not mention.head.capitalised
-        is_introduced = bool(phrase.determiner) and (topic.clause == 0 or topic.previous is not None)
-        return NAMED if is_adjacent and (is_introduced or is_full_name) else None
+        return None  # an unknown name is weighed with the other clues
     works_with_it = mention.job in words("people:handlers", "grammar:makers")
     is_epithet = phrase.clause == topic.clause + 1 and (phrase.determiner == "the" or phrase.next_word == "of")
     is_bare = not phrase.determiner and not phrase.following
@@ -191,7 +204,7 @@ def _is_apposition(earlier: Mention, later: Mention, identities: _Identities, is
         differs_in_age = known.role.is_generic and known.child != new.child and not is_shown_again
         is_someone_else = later.head.lemma in _SMALL_CHILDREN or differs_in_age
         return has_count_tag or not is_someone_else
-    return known.role.is_generic
+    return known.role.is_generic or (later.is_tag and known.role.job in words("people:plainest"))
 
 
 def _name_fits(earlier: Mention, later: Mention) -> bool:
@@ -200,11 +213,13 @@ def _name_fits(earlier: Mention, later: Mention) -> bool:
     name, other = (earlier, later) if earlier.is_name else (later, earlier)
     distance = later.phrase.clause - earlier.phrase.clause
     is_weak = name.head.kind is Kind.ARTIST or (name.head.guessed_name and " " not in name.head.key)
-    is_someone_else = name is later and _acts(name.phrase) and _acts(other.phrase)
+    is_placed = _acts(other.phrase) or (other.phrase.following is not None and not other.is_generic)
+    is_someone_else = name is later and _acts(name.phrase) and is_placed
+    is_someone_else |= name is later and later.phrase.sentence > earlier.phrase.sentence and not other.is_generic
     if other.head.entry.plural or is_someone_else or (name is later and is_weak):
         return False
     if name is later and name.head.guessed_name and not other.is_count_tag:
-        return distance <= 2  # further on it is an artist's
+        return distance <= 1 and not _acts(other.phrase)  # elsewhere it may be an artist's
     return other.is_generic or distance <= 1 or (other.is_tag and name is earlier) or not name.head.guessed_name
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from .absent import CREDIT
+from .identity import is_tagged_solo
 from .lexicon import words
 from .mentions import UNSURE, Mention, Person
 from .phrases import Phrase
 from .vocabulary import Kind
 
 TITLE = "part of a title"
+_NAMES = (Kind.NAME, Kind.ARTIST)
 KEYWORD = "a keyword, not another person"
 
 
@@ -15,6 +18,7 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
     """Before mentions are joined, so that "loafers" cannot become the word for "1girl"."""
     topics = {phrase.section: phrase.clause for phrase in reversed(phrases) if _has_content(phrase)}
     listed = {mention.phrase.clause for mention in mentions if mention.is_tag and not mention.is_generic}
+    credits = [phrase.clause for phrase in phrases if phrase.link[-1:] == ("by",) and _is_a_name(phrase)]
     for mention in mentions:
         if mention.ignored or mention.is_name:
             continue
@@ -23,16 +27,20 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
         is_topic = clause <= topics.get(mention.phrase.section, clause)
         if _is_in_a_title(mention):
             mention.ignored = TITLE
+        elif credits and credits[0] <= clause and not is_topic and _could_be_an_artist(mention):
+            mention.ignored = CREDIT
         elif mention.head.entry.guessed:
             mention.ignored = None if _is_pointed_out(mention) else UNSURE
         elif not _is_introduced(mention) and not _can_stand_alone(mention, is_topic or is_in_a_list):
             mention.ignored = UNSURE
 
 
-def mark_keywords(mentions: Sequence[Mention]) -> None:
+def mark_keywords(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
     """After they are joined: a bare word further down the prompt adds nobody, unless it goes on a list of people."""
     shown: set[Person] = {mention.person for mention in mentions if _is_introduced(mention)}
     counted = any(mention.is_count_tag and not mention.head.entry.plural for mention in mentions)
+    if counted and is_tagged_solo(phrases):
+        shown = {mention.person for mention in mentions if mention.is_count_tag or not mention.is_tag}
     described = {mention.person for mention in mentions if mention.is_generic}  # "a woman, chef, bartender"
     last: Mention | None = None
     for mention in mentions:
@@ -46,7 +54,20 @@ def mark_keywords(mentions: Sequence[Mention]) -> None:
 
 def _has_content(phrase: Phrase) -> bool:
     framing = words("grammar:styles", "grammar:pictures", "jargon:terms", "jargon:picture qualities")
-    return phrase.head is not None and phrase.noun not in framing and phrase.head.key not in framing
+    is_shown = phrase.head is not None and phrase.link[-1:] != ("by",)
+    return is_shown and phrase.noun not in framing and phrase.terms[-1].key not in framing
+
+
+def _is_a_name(phrase: Phrase) -> bool:
+    return not phrase.determiner and any(term.kind in _NAMES or not term.entry.known for term in phrase.terms)
+
+
+def _could_be_an_artist(mention: Mention) -> bool:
+    """Among the credits, "guy denning" and "Windsor-Smith" are names."""
+    terms = mention.phrase.terms
+    is_surname = mention.job in words("names:surnames") and len(terms) > 1 and not terms[-2].entry.known
+    is_first_name = mention.job == "guy" and len(terms) == 1 and mention.phrase.following is not None
+    return (is_surname or is_first_name) and not mention.phrase.determiner
 
 
 def _is_introduced(mention: Mention) -> bool:
@@ -77,7 +98,9 @@ def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
     lemma, phrase = mention.head.lemma, mention.phrase
     if phrase.link[-1:] in (("in",), ("wearing",)) and not mention.head.entry.plural:
         return False
-    if lemma in words("people:credited roles", "people:topics"):
+    after = phrase.following
+    gives_a_manner = after is not None and not after.lead and after.noun in ("illustration", "sketch", "drawing")
+    if lemma in words("people:credited roles", "people:topics") or (gives_a_manner and not mention.is_generic):
         return is_topic
     return is_topic or mention.head.entry.common
 
@@ -87,6 +110,9 @@ def _is_in_a_title(mention: Mention) -> bool:
     phrase, after = mention.phrase, mention.phrase.following
     if phrase.determiner not in ("", "the") or mention.is_count_tag:
         return False
+    is_show = phrase.link == ("of",) and phrase.previous is not None and phrase.previous.noun in words("grammar:shows")
+    if mention.head.capitalised and (is_show or phrase.link[-1:] in (("called",), ("titled",), ("says",))):
+        return True
     if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
         is_source = not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures", "people:generic")
         return mention.head.capitalised or (phrase.link[-1] == "from" and is_source)

@@ -59,7 +59,9 @@ def read_terms(tokens: Sequence[Token], cues: Sequence[Cue], included: OwnWords)
             terms.append(term)
         elif terms and first.gap >= Gap.COMMA and _names_a_series(tokens, term, last):
             named = terms[-1]
-            named.kind, named.entry, named.has_series = Kind.NAME, Entry(Kind.NAME, named.key), True
+            is_artist = f"{named.key} {key}" in words("booru/names:artists")
+            named.kind = Kind.ARTIST if is_artist else Kind.NAME
+            named.entry, named.has_series = Entry(named.kind, named.key), not is_artist
     for cue in cues:
         _attach(cue, term_of_token[cue.first : cue.last + 1])
     return _join_names(terms)
@@ -95,7 +97,8 @@ def _longest_entry(tokens: Sequence[Token], index: int, included: OwnWords) -> t
 def _is_plain_english(tokens: Sequence[Token], first: int, last: int) -> bool:
     """Words that only happen to spell a name: "a doctor who smiles"."""
     if tokens[first].word not in words("names:ranks"):
-        return False
+        is_anybody = first > 0 and tokens[first - 1].word in ("a", "an") and tokens[last].word in ("man", "woman")
+        return is_anybody and tokens[first].word in words("grammar:of people")
     if first and tokens[first].gap <= Gap.BRACKET and tokens[first - 1].word in ("a", "an"):
         return tokens[last].word == "who" or not tokens[last].capitalised
     goes_on = last + 1 < len(tokens) and tokens[last + 1].gap <= Gap.BRACKET
@@ -114,7 +117,10 @@ def _join_names(terms: Sequence[Term]) -> list[Term]:
     joined: list[Term] = []
     for term in terms:
         has_article = len(joined) > 1 and joined[-2].key in ("a", "an") and joined[-1].gap <= Gap.SPACE
-        if joined and term.gap <= Gap.SPACE and not has_article and _make_a_name(joined[-1], term):
+        is_next = bool(joined) and term.gap <= Gap.SPACE and not has_article
+        if is_next and term.kind is Kind.ARTIST and f"{joined[-1].key} {term.key}" in words("booru/names:characters"):
+            term.kind = Kind.NAME  # a character who shares a painter's surname
+        if is_next and _make_a_name(joined[-1], term):
             first = joined.pop()
             key = f"{first.key} {term.key}"
             kind = Kind.ARTIST if term.kind is Kind.ARTIST else Kind.NAME
