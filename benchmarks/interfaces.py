@@ -22,7 +22,7 @@ from typing import Any
 import psutil  # type: ignore[import-untyped]
 
 from lib_debfilter.core.errors import DebFilterError
-from lib_debfilter.core.job import HASHES_KEY
+from lib_debfilter.core.infotext import HASHES_KEY
 from lib_debfilter.core.settings import EVEN_GENDER
 
 from .bench import Bench

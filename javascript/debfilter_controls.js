@@ -30,7 +30,7 @@
     }
 
     function drawWeights(panel) {
-        const rows = panel.form.balance.map(entry => weightRow(panel, entry));
+        const rows = [...panel.form.balance, ...panel.form.people].map(entry => weightRow(panel, entry));
         const help = rows.length ? "Weights are relative: 70 and 30 give the same mix as 7 and 3." : "Tick something to balance first.";
         redraw(panel.parts.weights, rows, hint(help));
     }
@@ -56,7 +56,19 @@
             panel.changed();
         })));
         showPercents();
-        return group(`${entry.filter} weights`, "stack", box("row", box("heading", entry.filter), percents), box("fields", inputs));
+        const title = entry.word ? `${entry.word}: ${entry.filter}` : entry.filter;
+        const remove = entry.word && removeButton(`Remove the mix of ${title}`, () => {
+            panel.update({people: panel.form.people.filter(other => other !== entry)});
+        });
+        return group(`${title} weights`, "stack", box("row", box("heading", title), percents, remove), box("fields", inputs));
+    }
+
+    // It starts as a copy of what is balanced.
+    function addOwnMix(panel, word) {
+        const {balance, people} = panel.form;
+        panel.update({people: [...people, ...balance.map(entry => ({word, ...structuredClone(entry)}))]});
+        if (!panel.isOpen("_weights_section")) panel.own("_weights_section > .label-wrap").click();
+        [...panel.parts.weights.querySelectorAll("[role=group]")].at(-balance.length)?.querySelector("input").focus();
     }
 
     function drawEdits(panel) {
@@ -125,5 +137,5 @@
         for (const draw of [drawBalance, drawWeights, drawEdits, drawAdvanced]) draw(panel);
     }
 
-    Object.assign(debfilter, {drawControls, addEdit, classesOf});
+    Object.assign(debfilter, {drawControls, addEdit, addOwnMix, classesOf});
 })();

@@ -71,6 +71,7 @@
             const isInUse = isInView || this.isEnabled;
             if (this.isNew("use", `${isInView} ${isInUse}`) && isInUse) await debfilter.refresh();
             if (!debfilter.catalogue || !this.form) return;
+            this.followSource();
             this.drawHeader();
             if (!isInView) return;
             if (this.isNew("filters", this.isOpen("_filters_section") && debfilter.catalogue) && this.seen.filters) {
@@ -82,6 +83,13 @@
                 await debfilter.drawResults(this);
             }
             await this.followPrompt();
+        }
+
+        // The people who came with one picture are let go when the user brings another.
+        followSource() {
+            if (!this.keptSource?.isReplaced) return;
+            if (this.form.keep === this.keptSource.record) this.update({keep: null});
+            this.keptSource = null;
         }
 
         // Asks once the question has stayed the same from one look to the next.
@@ -119,8 +127,9 @@
 
         // An image that is sent to img2img keeps its people. The tab's own paste button only restores settings.
         receive({pasted, ...form}) {
-            if (pasted && this.tab === "img2img" && !this.pastesHere) form.pin = pasted.pin;
+            if (pasted && this.tab === "img2img" && !this.pastesHere) form.keep = pasted.keep ?? form.keep;
             this.show(form, pasted?.notices);
+            this.keptSource = pasted && this.tab === "img2img" && !this.pastesHere ? {record: form.keep} : null;
         }
 
         show(form, notices = []) {
@@ -156,9 +165,9 @@
 
         // A pin or an edit must not be forgotten in a folded panel.
         drawHeader() {
-            const {balance, edits, pin} = this.form;
+            const {balance, people, edits, pin, keep} = this.form;
             const count = edits.filter(edit => edit.word.trim()).length;
-            const summary = [...balance.map(entry => entry.filter), count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned"];
+            const summary = [...new Set([...balance, ...people].map(entry => entry.filter)), count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned", keep && "people kept"];
             const whileOff = this.isOpen() ? "off: tick the box to use it" : "";
             const text = this.isEnabled ? summary.filter(Boolean).join(", ") : whileOff;
             if (this.isNew("header", text)) this.parts.header.textContent = text;
@@ -214,10 +223,17 @@
         else if (isTrusted && !target.closest("#tab_img2img")) panels.img2img.pastesHere = false;
     }
 
+    function noteNewSource({type, target, clipboardData}) {
+        const isPicture = type === "paste" ? clipboardData.files.length > 0 : type === "drop" || target.type === "file";
+        const isSource = type === "paste" ? get_uiCurrentTabContent()?.id === "tab_img2img" : target.closest?.("#mode_img2img");
+        if (isPicture && isSource && panels.img2img.keptSource) panels.img2img.keptSource.isReplaced = true;
+    }
+
     onUiLoaded(() => {
         for (const tab of ["txt2img", "img2img"].filter(tab => find(`#${tab}_debfilter`))) panels[tab] = new Panel(tab);
         setInterval(() => document.hidden || Object.values(panels).forEach(panel => panel.look()), LOOK_EVERY_MS);
         if (panels.img2img) document.addEventListener("click", noteClick, true);
+        for (const type of panels.img2img ? ["change", "drop", "paste"] : []) document.addEventListener(type, noteNewSource, true);
         // Files may have been changed in another window.
         window.addEventListener("focus", () => Object.values(panels).forEach(panel => panel.seen.use = null));
     });

@@ -1,4 +1,4 @@
-// The people: chips for those in the prompt, the pin, and what each image of the last batch got.
+// The people: chips for those in the prompt, who is kept, and what each image of the last batch got.
 (() => {
     const {find, element, box, hint, notice, group, redraw, button, call} = debfilter;
 
@@ -49,6 +49,7 @@
             `Change ${chip.word}`, "actions",
             chip.canExclude && action("Leave alone", leaveAlone),
             chip.excludedBy.length > 0 && action("Balance again", balanceAgain),
+            chip.canExclude && !chip.ownMixWord && form.balance.length > 0 && action("Own mix", () => debfilter.addOwnMix(panel, chip.word)),
             form.edits.length < debfilter.catalogue.limits.edits && [...always, action("Other edit", () => debfilter.addEdit(panel, chip.word))]
         );
         actions.onkeydown = event => {
@@ -61,10 +62,15 @@
     }
 
     function drawPin(panel) {
+        const {keep} = panel.form;
         const pin = panel.form.pin.trim();
-        const text = element("span", {}, `Pinned: every image gets the people of seed ${pin}.`);
-        redraw(panel.parts.pin, pin && box("pin", text, button("Unpin", () => panel.update({pin: ""}))));
-        for (const keep of panel.parts.results.querySelectorAll("button")) keep.ariaPressed = String(keep.value === pin);
+        const banner = (text, label, changes) => box("pin", element("span", {}, text), button(label, () => panel.update(changes)));
+        redraw(
+            panel.parts.pin,
+            keep && banner(`Kept in every image: ${keep}.`, "Let go", {keep: null}),
+            pin && banner(`Pinned: every image gets the people of seed ${pin}.`, "Unpin", {pin: ""})
+        );
+        for (const one of panel.parts.results.querySelectorAll("button")) one.ariaPressed = String(one.value === keep);
     }
 
     const infotexts = tab => JSON.parse(find(`#generation_info_${tab} textarea`)?.value || "{}").infotexts ?? [];
@@ -74,12 +80,12 @@
         const rows = await call("results", {infotexts: infotexts(panel.tab)});
         if (shown !== panel.seen.results) return;
         const thumbnails = gradioApp().querySelectorAll(`#${panel.tab}_gallery .grid-container img`);
-        const cards = rows.map(({index, seed, got, pin}) => {
-            const keep = () => panel.update({pin: panel.form.pin.trim() === pin ? "" : pin});
+        const cards = rows.map(({index, seed, record}) => {
+            const keep = () => panel.update({keep: panel.form.keep === record ? null : record});
             return group(
                 `Seed ${seed}`, "result",
                 thumbnails[index] && element("img", {loading: "lazy", src: thumbnails[index].src, alt: ""}),
-                box("lines", hint(`Seed ${seed}`), got.map(line => element("span", {}, line)), button("Keep this person", keep, {value: pin}))
+                box("lines", hint(`Seed ${seed}`), record.split("; ").map(line => element("span", {}, line)), button("Keep this person", keep, {value: record}))
             );
         });
         redraw(panel.parts.results, cards.length > 0 && [box("heading", "Last batch"), box("results", cards)]);

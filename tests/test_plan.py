@@ -76,6 +76,45 @@ def test_shares_of_one_filter_divide_the_images(plan):
     assert max(len(shared.choose(seed)) for seed in range(12)) == 1
 
 
+@pytest.mark.parametrize(
+    "prompt", ["a doctor and a nurse", "a doctor and another doctor", "a person who works as a chef", "a park"]
+)
+def test_a_record_gives_its_classes_whatever_the_seed_the_mix_and_the_word_lists(plan, prompt):
+    for seed in range(6):
+        chosen = plan(prompt, {"balance": {"gender": {}, "age": {}}, "strength": 1.5}).choose(seed)
+        record = "; ".join(map(str, chosen)) or "unchanged"
+        for other in ({}, {"balance": {"skin-tone": {}}}, {"exclude": ["doctor", "chef"], **GENDER}):
+            assert plan(prompt, other | {"keep": record}).choose(seed + 1) == chosen
+
+
+def test_a_record_gives_way_to_what_is_typed_and_leaves_new_people_to_the_mix(plan):
+    kept = GENDER | {"keep": "doctor: gender/female; nurse: gender/male"}
+    assert tally(plan("a male doctor and a nurse", kept)) == {"nurse: gender/male": 12}
+    assert tally(plan("a doctor and a pilot", kept)) == {
+        "doctor: gender/female": 12,
+        "pilot: gender/female": 6,
+        "pilot: gender/male": 6,
+    }
+
+
+@pytest.mark.parametrize("word", ["nurse", "School Nurse", "nurses"])
+def test_a_words_own_mix_wins_over_balancing(plan, word):
+    settings = GENDER | {"people": {"nurse": {"gender": {"female": 87, "male": 13}, "age": {"old": 1}}}}
+    assert tally(plan(f"a doctor with the {word}", settings), 100) == {
+        "doctor: gender/female": 50,
+        "doctor: gender/male": 50,
+        f"{word}: gender/female": 87,
+        f"{word}: gender/male": 13,
+        f"{word}: age/old": 100,
+    }
+
+
+@pytest.mark.parametrize("mixes", [{"gender": {}, "age": {}}, {"gender": {"male": 7, "female": 3}, "disability": {}}])
+def test_classes_repeat_after_a_period(plan, mixes):
+    two = plan("a doctor and a nurse", {"balance": mixes})
+    assert all(two.choose(seed) == two.choose(seed + 7 * two.period) for seed in range(0, 400, 7))
+
+
 def test_a_pin_gives_every_seed_the_pinned_seeds_people(plan):
     free = {"balance": {"gender": {}, "age": {}}}
     pinned = plan("a chef", free | {"pin": 7})

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lib_debfilter.core.errors import DebFilterError
+from lib_debfilter.core.infotext import flatten, settings_values
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Edit, Settings
 
@@ -16,6 +17,7 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS + RECIPE_KEYS), inner, max_size=4),
 )
 names = st.from_regex(r"[a-bé]{1,5}", fullmatch=True)
+words = st.text('1ab .=;%{}\\"#,:é', min_size=1, max_size=8).filter(str.split)
 edits = st.fixed_dictionaries(
     {"word": st.text(min_size=1, max_size=20).filter(str.split), "filter": names},
     optional={"strength": st.floats(-5, 5), "share": st.floats(0, 0.25)},
@@ -25,6 +27,9 @@ valid_settings = st.fixed_dictionaries(
     optional={
         "balance": st.dictionaries(names, st.dictionaries(names, st.floats(0.1, 100), max_size=3), max_size=3),
         "edits": st.lists(edits, max_size=4),
+        "people": st.dictionaries(words, st.dictionaries(names, st.just({}), max_size=2), max_size=1),
+        "keep": st.sampled_from([None, "unchanged", "a%3Bb: x/y x-0.5; c no. 2: x/z"]),
+        "include": st.lists(words, max_size=12),
         "start": st.none() | st.floats(0, 0.5),
         "pin": st.integers(0, 2**63),
         "lock_scene": st.booleans(),
@@ -46,6 +51,20 @@ def test_settings_survive_their_json(value):
     settings = Settings.parse(value)
     assert Settings.parse(json.loads(settings.to_json())) == settings
     assert "\n" not in settings.to_json()
+
+
+@given(valid_settings)
+def test_settings_survive_an_infotext_that_has_nothing_for_other_tools_to_misread(value):
+    settings = Settings.parse(value)
+    flat = flatten(settings.to_dict())
+    assert Settings.parse(settings_values(flat)) == settings
+    assert not set(flat) & set('{}"\\\n')
+
+
+@given(st.lists(st.sampled_from([*KEYS, "keep", "people", ".", "=", "; ", "0", "%", "true"]), max_size=8).map("".join))
+def test_any_entry_is_either_read_or_refused_with_our_error(text):
+    with suppress(DebFilterError):
+        assert isinstance(Settings.parse(settings_values(text)), Settings)
 
 
 @given(json_values)

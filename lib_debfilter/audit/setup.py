@@ -47,7 +47,7 @@ class Setup:
         self, requests: Sequence[Request], edits: Iterable[Edit], record_changes: bool = False
     ) -> list[Picture]:
         """With these edits alone. The settings still decide how and when a filter acts."""
-        settings = replace(self.settings, balance={}, edits=tuple(edits))
+        settings = replace(self.settings, balance={}, people={}, keep=None, edits=tuple(edits))
         return list(self.generator.generate(requests, settings, self.sampling, record_changes))
 
     def images(self, requests: Sequence[Request], edits: Iterable[Edit] = ()) -> list[Image.Image]:

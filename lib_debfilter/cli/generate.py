@@ -9,7 +9,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..core.errors import DebFilterError
-from ..core.job import SETTINGS_KEY
+from ..core.infotext import SETTINGS_KEY
 from ..core.words import check_prompt_length
 from ..storage.pictures import Request
 from .arguments import app_from, print_notices, sampling_from, settings_from

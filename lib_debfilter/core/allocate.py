@@ -27,6 +27,12 @@ def allocate(seed: int, mixes: Sequence[Sequence[float]]) -> list[int]:
     return classes
 
 
+def period(mixes: Sequence[Sequence[float]]) -> int:
+    """After so many seeds, every mix repeats its classes."""
+    quotas = [tuple(part for part in _quota(tuple(weights)) if part) for weights in mixes]
+    return lcm(*(len(quota) ** quotas.count(quota) if _is_counted(quota) else _block_length(quota) for quota in quotas))
+
+
 @lru_cache(maxsize=256)
 def _quota(weights: tuple[float, ...]) -> Quota:
     shares = [Fraction(weight / sum(weights)).limit_denominator(_FINEST_PARTS) for weight in weights]
@@ -42,8 +48,12 @@ def _class_in_last(quotas: tuple[Quota, ...], seed: int) -> int:
     quota = quotas[-1]
     if _is_counted(quota):
         return _digit_sum(seed, len(quota), quotas.count(quota))
-    length = sum(quota) * ceil(_SHORTEST_BLOCK / sum(quota))
+    length = _block_length(quota)
     return _weighted_block(quotas, seed - seed % length, length)[seed % length]
+
+
+def _block_length(quota: Quota) -> int:
+    return sum(quota) * ceil(_SHORTEST_BLOCK / sum(quota))
 
 
 def _is_counted(quota: Quota) -> bool:

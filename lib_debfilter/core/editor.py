@@ -61,7 +61,7 @@ class _Track:
 
 
 class Editor:
-    """For one batch and one sampling pass. `sigmas` are the noise levels of its steps; without any, nothing is edited."""
+    """For one batch and one pass. `sigmas` are the noise levels of its steps; without any, nothing is edited."""
 
     def __init__(
         self, edits: Sequence[ImageEdit], sigmas: Sequence[float], guidance: float, record_changes: bool = False

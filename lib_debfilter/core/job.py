@@ -6,6 +6,7 @@ from dataclasses import replace
 from .edit import ImageEdit, Offset, Reading
 from .errors import DebFilterError
 from .filter import Filter
+from .infotext import HASHES_KEY, NOTICES_KEY, RESULT_KEY, SETTINGS_KEY, UNCHANGED, flat_notices, flatten
 from .model import Model
 from .plan import Choice, Plan, check_settings
 from .recipe import Recipe
@@ -13,12 +14,6 @@ from .schedule import Timing, progress_at, sigma_after
 from .settings import AUTO, OFFSET, Settings
 from .wording import stating
 from .words import Rewrite
-
-SETTINGS_KEY = "DebFilter"
-RESULT_KEY = "DebFilter result"
-HASHES_KEY = "DebFilter hashes"
-NOTICES_KEY = "DebFilter notices"
-INFOTEXT_KEYS = (SETTINGS_KEY, RESULT_KEY, HASHES_KEY, NOTICES_KEY)
 
 # Finding a word's rows takes the tokenizer through the whole prompt.
 MAX_OFFSET_MENTIONS = 64
@@ -112,10 +107,10 @@ class Job:
         used = self._filters if acted is None else {choice.filter_name for choice in acted}
         names = [name for name in self._filters if name in used]
         return {
-            SETTINGS_KEY: self.settings.to_json(),
-            RESULT_KEY: None if acted is None else "; ".join(map(str, acted)) or "unchanged",
+            SETTINGS_KEY: flatten(self.settings.to_dict()),
+            RESULT_KEY: None if acted is None else "; ".join(map(str, acted)) or UNCHANGED,
             HASHES_KEY: ", ".join(f"{name}: {self._filters[name].hash}" for name in names) or None,
-            NOTICES_KEY: " ".join(self._notices) or None,
+            NOTICES_KEY: flat_notices(self._notices) or None,
         }
 
     def _timing(self, model: Model, plan: Plan, choices: Sequence[Choice], at_once: bool) -> Timing:

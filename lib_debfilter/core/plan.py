@@ -1,15 +1,18 @@
 """Which class each person of a prompt gets for a seed. It needs no model, so the panel shows it as the user types."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from .allocate import allocate
+from .allocate import allocate, period
 from .errors import DebFilterError
+from .infotext import escaped
 from .recipe import Recipe
 from .settings import Edit, Settings
 from .subjects import Subject, find_subjects
+from .subjects.lexicon import singulars
 from .words import Span, check_prompt_length, find_word, overlap
 
 # A model cannot tell more apart, and each one lengthens the prompt.
@@ -18,6 +21,7 @@ NO_PERSON = "No person was found in the prompt, so nothing was balanced."
 
 # Taken for a plural.
 _GROUP_SIZE = 3
+_NUMBERED = re.compile(r"(.+) no\. (\d{1,4})")
 _BUILT_IN_ATTRIBUTES = ("gender", "age", "skin-tone")
 
 
@@ -33,7 +37,7 @@ class Choice:
 
     def __str__(self) -> str:
         strength = "" if self.strength == 1 else f" x{self.strength:g}"
-        return f"{self.word}: {self.filter_name}/{self.class_name}{strength}"
+        return f"{escaped(self.word)}: {self.filter_name}/{self.class_name}{strength}"
 
 
 @dataclass(frozen=True)
@@ -62,17 +66,47 @@ class Plan:
         # Each one's mentions.
         self.people: list[list[Subject]] = list(mentions.values())
         self._too_many = set(list(mentions)[MAX_PEOPLE:])
+        self._own_mixes = {word.casefold().replace("_", " "): word for word in settings.people}
         self.notices: list[str] = []
         # For each person, the edits that gave way to what the prompt states.
         self.overruled: dict[int, list[str]] = defaultdict(list)
         # For each person, the attributes that edits take away from balancing.
         self._edited: dict[int, set[str]] = defaultdict(set)
-        manual = self._manual_draws()
-        self._draws = [*self._balanced_draws(), *manual]
-        if settings.balance and not self.subjects:
+        self._names = _numbered_names(self.people)
+        kept = [self._place_kept(edit) for edit in settings.kept]
+        # A record that fits the prompt says all there is to say.
+        self.is_kept = settings.keep is not None and all(kept)
+        manual = [] if self.is_kept else self._manual_draws(_attributes_at(filter(None, kept), recipes))
+        balanced = [] if self.is_kept else list(self._balanced_draws())
+        self._draws = [*balanced, *manual, *(_Draw((choice,), (1.0,)) for choice in kept if choice)]
+        if any(settings.mixes) and not self.subjects:
             self.notices.append(NO_PERSON)
-        if settings.balance and self._too_many:
+        if balanced and self._too_many:
             self.notices.append(f"The prompt names {len(self.people)} people. The first {MAX_PEOPLE} are balanced.")
+
+    @property
+    def period(self) -> int:
+        """Seeds this far apart get the same classes."""
+        return period([draw.weights for draw in self._draws])
+
+    @property
+    def signature(self) -> Hashable:
+        """The same for prompts with the same people and mixes."""
+        return tuple((tuple(map(str, draw.outcomes)), draw.weights) for draw in self._draws)
+
+    def own_mix_word(self, subject: Subject) -> str | None:
+        """The longest word of `people` that the subject's name ends with: "nurse" is for "school nurses" too."""
+        words = re.split(r"[\s_]+", subject.text.casefold())
+        endings = (" ".join(words[first:]) for first in range(len(words)))
+        forms = (form for end in endings for form in (end, *(singulars(end) if subject.plural else ())))
+        return next((self._own_mixes[form] for form in forms if form in self._own_mixes), None)
+
+    def mixes_of(self, subject: Subject) -> dict[str, Mapping[str, float]]:
+        """By filter name."""
+        own = self._settings.people.get(self.own_mix_word(subject) or "", {})
+        taken = {self.recipes[name].attribute for name in own}
+        balance = self._settings.balance.items()
+        return {name: mix for name, mix in balance if self.recipes[name].attribute not in taken} | dict(own)
 
     def choose(self, seed: int) -> list[Choice]:
         pin = self._settings.pin
@@ -83,6 +117,8 @@ class Plan:
     def why_left_alone(self, subject: Subject, filter_name: str) -> str | None:
         """None if the filter balances this subject."""
         attribute = self.recipes[filter_name].attribute
+        if self.is_kept:
+            return "not in the record that is kept"
         if attribute in self._edited[subject.person]:
             return "set by an edit"
         if subject.person in self._too_many:
@@ -140,24 +176,25 @@ class Plan:
         return choices
 
     def _balanced_draws(self) -> Iterator[_Draw]:
-        # A fixed order of filters: the order of keys in the user's JSON must not change who gets what.
-        names = sorted(self._settings.balance, key=lambda name: (len(self.recipes[name].classes), name))
         for mentions in self.people:
-            for name in names:
+            mixes = self.mixes_of(mentions[0])
+            # A fixed order of filters: the order of keys in the user's JSON must not change who gets what.
+            for name in sorted(mixes, key=lambda name: (len(self.recipes[name].classes), name)):
                 free = [subject for subject in mentions if not self.why_left_alone(subject, name)]
                 if not free:
                     continue
                 if any(subject.plural for subject in free):
                     self.notices.append(f'"{free[0].text}" is a group: its members share one class in each image.')
                 recipe = self.recipes[name]
-                choice = Choice(free[0].text, tuple(map(_span, free)), name, "", self._settings.strength)
+                choice = Choice(self._names[free[0].person], tuple(map(_span, free)), name, "", self._settings.strength)
                 yield _Draw(
                     tuple(replace(choice, class_name=class_name) for class_name in recipe.classes),
-                    recipe.mix(self._settings.balance[name]),
+                    recipe.mix(mixes[name]),
                 )
 
-    def _manual_draws(self) -> list[_Draw]:
-        placed = [(edit, choice) for edit in self._settings.edits if (choice := self._place(edit))]
+    def _manual_draws(self, kept: set[tuple[Span, str]]) -> list[_Draw]:
+        found = ((edit, self._place(edit, find_word(edit.word, self.prompt))) for edit in self._settings.edits)
+        placed = [(edit, one) for edit, one in found if one and not kept & _attributes_at([one], self.recipes)]
         for (edit, choice), (other, its_choice) in combinations(placed, 2):
             if set(choice.spans) & set(its_choice.spans):
                 _check_pair(edit, other, self.recipes)
@@ -171,9 +208,17 @@ class Plan:
             draws.append(_Draw((*choices, None), (*shares, max(0.0, 1 - sum(shares)))))
         return draws
 
-    def _place(self, edit: Edit) -> Choice | None:
+    def _place_kept(self, edit: Edit) -> Choice | None:
+        """On the person of that name, or else on the word, whatever the reader or the word lists now make of it."""
+        named = [mentions for mentions in self.people if self._names[mentions[0].person] == edit.word]
+        if named:
+            return self._place(edit, list(map(_span, named[0])))
+        numbered = _NUMBERED.fullmatch(edit.word)
+        found = find_word(numbered[1] if numbered else edit.word, self.prompt)
+        return self._place(edit, found[int(numbered[2]) - 1 :][:1] if numbered else found)
+
+    def _place(self, edit: Edit, found: Sequence[Span]) -> Choice | None:
         recipe = self.recipes[edit.filter_name]
-        found = find_word(edit.word, self.prompt)
         if not found:
             self.notices.append(f'"{edit.word}" is not in the prompt, so {edit.filter} was not applied.')
         spans = []
@@ -201,13 +246,18 @@ class Plan:
 
 def check_settings(settings: Settings, recipes: Mapping[str, Recipe]) -> None:
     """Refuse classes, mixes and pairs of edits that cannot be given, whatever the prompt."""
-    for edit in settings.edits:
+    for edit in (*settings.edits, *settings.kept):
         recipes[edit.filter_name].class_named(edit.class_name, edit.filter_name)
-    for edit, other in combinations(settings.edits, 2):
+    for edit, other in (*combinations(settings.edits, 2), *combinations(settings.kept, 2)):
         if edit.word.casefold() == other.word.casefold():
             _check_pair(edit, other, recipes)
+    for mixes in settings.mixes:
+        _check_mixes(mixes, recipes)
+
+
+def _check_mixes(mixes: Mapping[str, Mapping[str, float]], recipes: Mapping[str, Recipe]) -> None:
     balanced_by: dict[str, str] = {}
-    for name, weights in settings.balance.items():
+    for name, weights in mixes.items():
         recipe = recipes[name]
         if len(recipe.classes) == 1:
             raise DebFilterError(f"{name} has one class, so there is nothing to balance. Use an edit with a share.")
@@ -238,6 +288,19 @@ def _check_pair(edit: Edit, other: Edit, recipes: Mapping[str, Recipe]) -> None:
 
 def _share_key(edit: Edit, recipes: Mapping[str, Recipe]) -> tuple[str, str]:
     return edit.word.casefold(), recipes[edit.filter_name].attribute
+
+
+def _attributes_at(choices: Iterable[Choice], recipes: Mapping[str, Recipe]) -> set[tuple[Span, str]]:
+    return {(span, recipes[choice.filter_name].attribute) for choice in choices for span in choice.spans}
+
+
+def _numbered_names(people: Sequence[Sequence[Subject]]) -> dict[int, str]:
+    """What a record calls each person. People who share a word are "doctor no. 1" and "doctor no. 2"."""
+    counts, seen, names = Counter(first.text.casefold() for first, *_ in people), Counter[str](), {}
+    for first, *_ in people:
+        seen[word := first.text.casefold()] += 1
+        names[first.person] = f"{first.text} no. {seen[word]}" if counts[word] > 1 else first.text
+    return names
 
 
 def _span(subject: Subject) -> Span:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import DebFilterError
-from ..core.fields import FORMAT_VERSION, as_name, as_object, parse_json
+from ..core.fields import FORMAT_VERSION, as_name, as_object
 from ..core.filter import METHOD_VERSION, Filter
+from ..core.infotext import settings_values
 from ..core.model import Identity
 from ..core.recipe import Recipe
 from ..core.settings import EVEN_GENDER, Settings
@@ -35,8 +36,8 @@ class Library:
         self._default_file = folder / "default.json"
 
     def settings(self, value: object) -> Settings:
-        """Settings from JSON text or values. Keys beside "preset" replace the preset's."""
-        given = dict(as_object(parse_json(value, "The settings") if isinstance(value, str) else value, "The settings"))
+        """Settings from JSON values, JSON text or an infotext's entry. Keys beside "preset" replace the preset's."""
+        given = dict(as_object(settings_values(value) if isinstance(value, str) else value, "The settings"))
         if "preset" in given:
             given = self.presets.load(as_name(given.pop("preset"), "preset")).to_dict() | given
         return Settings.parse(given)

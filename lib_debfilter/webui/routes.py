@@ -10,7 +10,8 @@ from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from modules import shared
 
 from ..core.errors import DebFilterError
-from ..core.fields import as_flag, as_name, as_object
+from ..core.fields import MAX_JSON_BYTES, as_flag, as_name, as_object, as_text
+from ..core.infotext import RESULT_KEY, SETTINGS_KEY, parameters_of
 from ..core.recipe import Recipe
 from ..storage.filter_file import describe
 from ..storage.store import NameTaken
@@ -68,6 +69,16 @@ def build(body: Any = JSON_BODY) -> dict[str, Any]:
         recipe = Recipe.parse(given["recipe"], name) if "recipe" in given else None
         with exclusive():
             return describe(WebUIApp().build(name, recipe, overwrite) if recipe else WebUIApp().filter(name))
+
+
+@router.post("/infotext")
+def read_infotext(body: Any = JSON_BODY) -> dict[str, Any]:
+    with as_http_errors():
+        infotext = as_object(body, "the request", ["infotext"]).get("infotext")
+        as_text(infotext, "infotext", MAX_JSON_BYTES)
+        entries = parameters_of(str(infotext))
+        settings = library().settings(entries[SETTINGS_KEY]).to_dict() if SETTINGS_KEY in entries else None
+        return {"settings": settings, "result": entries.get(RESULT_KEY)}
 
 
 @router.get("/presets")

@@ -14,7 +14,8 @@ from torch import Tensor
 
 from ..core.edit import ImageEdit
 from ..core.editor import Editor
-from ..core.job import INFOTEXT_KEYS, Job
+from ..core.infotext import INFOTEXT_KEYS
+from ..core.job import Job
 from ..core.plan import NO_PERSON, Choice, Plan
 from ..core.words import network_tags
 from ..families.cross_attention.offsets import Offsets
@@ -150,7 +151,7 @@ class Run:
 
     def _announce(self) -> None:
         p, job = self.p, self.job
-        if len(p.all_seeds) > 1 and job.settings.balance and job.settings.pin is None:
+        if len(p.all_seeds) > 1 and job.settings.follows_seed:
             job.notify(_seed_notices(p.all_seeds))
         p.extra_generation_params.update({key: partial(self._infotext, key) for key in INFOTEXT_KEYS})
 

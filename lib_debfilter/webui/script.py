@@ -1,20 +1,25 @@
 """The always-on script in txt2img and img2img."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import gradio as gr
 from modules import scripts, shared
 
 from ..core.errors import DebFilterError, Interrupted
-from ..core.job import INFOTEXT_KEYS
+from ..core.infotext import INFOTEXT_KEYS
 from ..core.settings import Settings
 from ..core.words import check_prompt_length
-from . import follow, xyz
+from . import follow, options, seeds, xyz
 from .app import WebUIApp
 from .intercept import intercept_once
 from .panel import Panel
+from .panel.plan import plan_of
 from .run import Run
 from .session import library
+
+_DREW_SEED = "_debfilter_drew_seed"
 
 
 class DebFilterScript(scripts.Script):  # type: ignore[misc]
@@ -32,17 +37,21 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
         self.infotext_fields = self.panel.infotext_fields
         return [api_settings, *self.panel.controls]
 
+    def before_process(self, p: Any, api_settings: object = None, *controls: Any) -> None:
+        if p.seed in (-1, "-1", "", None) and not follow.is_face_pass(p) and self._is_on(p, api_settings, controls):
+            # `process` stops the job over settings that cannot be used.
+            with suppress(DebFilterError):
+                _draw_seed(p, self._settings(p, api_settings, controls))
+
     def process(self, p: Any, api_settings: object = None, *controls: Any) -> None:
         if follow.is_face_pass(p):
             return
         if inherited := Run.of(p):
             inherited.remove_from(p)
-        from_api, axes = api_settings not in (None, ""), xyz.axis_values(p)
 
         def begin(init: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                settings = library().settings(api_settings if from_api else self.panel.read(controls))
-                _start_run(p, xyz.with_axes(settings, axes))
+                _start_run(p, self._settings(p, api_settings, controls))
             except Interrupted:
                 # The host then ends the job in its usual way, before the first image.
                 shared.state.interrupted = True
@@ -52,7 +61,7 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
                 raise
             return init(*args, **kwargs)
 
-        if from_api or axes or self.panel.is_enabled(controls):
+        if self._is_on(p, api_settings, controls):
             intercept_once(p, "init", begin)
 
     def process_batch(self, p: Any, *args: Any, **kwargs: Any) -> None:
@@ -62,6 +71,8 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
         follow.note_batch(p)
 
     def postprocess(self, p: Any, processed: Any, *args: Any) -> None:
+        if vars(p).pop(_DREW_SEED, False):
+            p.seed = -1
         run = Run.of(p)
         if run is None:
             return
@@ -71,6 +82,23 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
             processed.comments += "".join(f"DebFilter: {line}\n" for line in [*tally, *run.job.notices])
             follow.remember(p, run, processed.images)
         run.remove_from(p)
+
+    def _is_on(self, p: Any, api_settings: object, controls: Sequence[Any]) -> bool:
+        return api_settings not in (None, "") or bool(xyz.axis_values(p)) or self.panel.is_enabled(controls)
+
+    def _settings(self, p: Any, api_settings: object, controls: Sequence[Any]) -> Settings:
+        given = self.panel.read(controls) if api_settings in (None, "") else api_settings
+        return xyz.with_axes(library().settings(given), xyz.axis_values(p))
+
+
+def _draw_seed(p: Any, settings: Settings) -> None:
+    """Before other extensions derive anything from the seed."""
+    if not (isinstance(p.prompt, str) and isinstance(p.negative_prompt, str)):
+        return
+    plan = plan_of(p.prompt, p.negative_prompt, p.styles or [], options.with_own_words(settings))
+    if plan.period > 1:
+        p.seed = seeds.draw(plan, 1 if p.subseed_strength else p.batch_size * p.n_iter)
+        setattr(p, _DREW_SEED, True)
 
 
 def _start_run(p: Any, settings: Settings) -> None:

@@ -41,7 +41,7 @@ def with_axes(settings: Settings, axes: dict[str, Any]) -> Settings:
         settings = library().presets.load(axes["preset"])
     if "filter" in axes and not settings.edits:
         name, _, class_name = axes["filter"].partition("/")
-        settings = replace(settings, balance={name: {class_name: 1} if class_name else {}})
+        settings = replace(settings, people={}, keep=None, balance={name: {class_name: 1} if class_name else {}})
     on_edits = {name: axes[name] for name in ("filter", "strength", "share") if name in axes}
     if "share" in axes and not settings.edits:
         raise DebFilterError("The Share axis changes edits, and there are none. Add one in the panel.")

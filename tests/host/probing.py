@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.judge import Reading
+from lib_debfilter.core.infotext import settings_values
+from lib_debfilter.core.settings import Settings
 
 from .webui import WebUIError
 
@@ -45,6 +47,10 @@ def by_offset(word, filter="gender/female"):
 def entry(infotext, key):
     match = re.search(rf'(?:^|, ){key}: ("(?:\\.|[^\\"])*"|[^,]*)', infotext.splitlines()[-1])
     return match and (json.loads(match[1]) if match[1].startswith('"') else match[1])
+
+
+def recorded_settings(infotext):
+    return Settings.parse(settings_values(entry(infotext, "DebFilter"))).to_dict()
 
 
 def results(generation):

@@ -1,6 +1,6 @@
 """What an image gets follows from its own seed; and what is not asked for does not change."""
 
-import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -50,9 +50,37 @@ def test_an_images_infotext_makes_it_again(webui):
     made = webui.txt2img("a doctor", n_iter=3, **QUICK, **on(MIX))
     infotext = made.infotexts[-1]
     assert entry(infotext, "DebFilter hashes").startswith("gender: ")
-    settings, seed = json.loads(entry(infotext, "DebFilter")), int(entry(infotext, "Seed"))
+    read = webui.post("/debfilter/v1/infotext", {"infotext": infotext})
+    assert read == {"settings": MIX, "result": results(made)[-1]}
+    assert not set(infotext) & set("{}\\")
+    settings, seed = read["settings"], int(entry(infotext, "Seed"))
     assert pixels(webui.txt2img("a doctor", seed=seed, **QUICK, **on(settings))) == pixels(made)[-1:]
     assert pixels(webui.txt2img("a doctor", seed=seed, infotext=infotext, **QUICK)) == pixels(made)[-1:]
+
+
+def test_a_pasted_image_gets_the_classes_that_it_recorded_whatever_the_word_lists_say(webui):
+    made = webui.txt2img("a doctor and a doctor", **QUICK, **on(EVEN))
+    webui.post("/sdapi/v1/options", {"debfilter_exclude": "doctor"})
+    try:
+        again = webui.txt2img("a doctor and a doctor", infotext=made.infotexts[0], **QUICK)
+    finally:
+        webui.post("/sdapi/v1/options", {"debfilter_exclude": ""})
+    assert (results(again), pixels(again)) == (results(made), pixels(made))
+
+
+def test_clicks_with_a_random_seed_come_out_even(webui):
+    clicks = [webui.txt2img("a judge", seed=-1, **QUICK | {"steps": 1}, **on(MIX)) for _ in range(12)]
+    assert sorted(Counter(results(made)[0] for made in clicks).values()) == [2] * 6
+    seeds = sorted(int(entry(made.infotexts[0], "Seed")) for made in clicks)
+    assert seeds[-1] - seeds[0] > 10**6
+    assert pixels(
+        webui.txt2img(
+            "a judge",
+            infotext=clicks[5].infotexts[0],
+            seed=int(entry(clicks[5].infotexts[0], "Seed")),
+            **QUICK | {"steps": 1},
+        )
+    ) == pixels(clicks[5])
 
 
 def test_variations_keep_the_person_and_say_so(webui):

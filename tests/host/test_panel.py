@@ -13,7 +13,7 @@ from benchmarks.judge import PAPER_OCCUPATIONS, Reading
 from lib_debfilter.core.settings import MAX_EDITS, MAX_SEED, Settings
 
 from .panel_page import PATIENCE_MS, Tab
-from .probing import FILTERS, QUICK_RECIPE, entry, library_folder, own_file
+from .probing import FILTERS, QUICK_RECIPE, entry, library_folder, own_file, recorded_settings
 
 PLAIN = "a pilot\nSteps: 12, Sampler: Euler, CFG scale: 4, Seed: 5, Size: 128x128"
 
@@ -105,7 +105,7 @@ def test_the_offset_method_and_a_recipes_own_mix_can_be_chosen(tab):
     tab.unfold("advanced")
     tab.field("The paper's offset alone").check()
     tab.generate()
-    assert json.loads(entry(tab.infotexts()[0], "DebFilter"))["method"] == "offset"
+    assert recorded_settings(tab.infotexts()[0])["method"] == "offset"
     tab.field("disability").check()
     expect(tab.unfold("weights")).to_contain_text("85% / 6% / 6% / 3%")
 
@@ -182,10 +182,10 @@ def test_an_image_gets_what_was_planned_and_can_be_kept_sent_on_and_remade(webui
     tab.part("send_to_inpaint").click()
     img2img = Tab(tab.page, "img2img")
     expect(img2img.enable_box).to_be_checked()
-    expect(img2img.panel).to_contain_text("Pinned: every image gets the people of seed 2.")
+    expect(img2img.panel).to_contain_text(f"Kept in every image: {got[1]}.")
     expect(img2img.part("prompt").locator("textarea")).to_have_value("a doctor")
     img2img.paste(infotexts[0])
-    expect(img2img.button("Unpin")).to_have_count(0)
+    expect(img2img.button("Let go")).to_have_count(0)
 
     tab.go_to().set(seed=11)
     # In one turn of the page's event loop, so no answer from the server can come between the two clicks.
@@ -199,7 +199,7 @@ def test_an_image_gets_what_was_planned_and_can_be_kept_sent_on_and_remade(webui
     expect(tab.enable_box).not_to_be_checked()
     tab.paste(infotexts[1])
     expect(tab.enable_box).to_be_checked()
-    expect(tab.button("Unpin")).to_have_count(0)
+    expect(tab.button("Let go")).to_have_count(0)
     tab.set(batch_size=1)
     [remade] = tab.generate()
     expect(tab.notices).to_have_count(0)
@@ -208,6 +208,32 @@ def test_an_image_gets_what_was_planned_and_can_be_kept_sent_on_and_remade(webui
 
     reply = webui.post("/sdapi/v1/txt2img", {"infotext": infotexts[1]})
     assert entry(json.loads(reply["info"])["infotexts"][0], "DebFilter result") == got[1]
+
+
+def test_the_people_kept_from_one_source_are_let_go_for_the_next(tab, tmp_path):
+    tab.use_testbed_sampling(steps=1)
+    tab.type_prompt("a doctor")
+    tab.enable_box.check()
+    [image] = tab.generate()
+    tab.part("send_to_img2img").click()
+    img2img = Tab(tab.page, "img2img")
+    expect(img2img.panel).to_contain_text("Kept in every image")
+    image.save(tmp_path / "next.png")
+    tab.page.locator("#img2img_image").get_by_label(re.compile("Remove Image|Clear")).click()
+    tab.page.locator("#img2img_image input[type=file]").set_input_files(tmp_path / "next.png")
+    expect(img2img.panel).not_to_contain_text("Kept in every image")
+
+
+def test_a_chip_gives_its_word_a_mix_of_its_own(tab):
+    tab.set(batch_size=8, seed=0)
+    tab.type_prompt("a doctor and a nurse")
+    tab.tick()
+    tab.chips.last.click()
+    tab.button("Own mix").click()
+    tab.panel.get_by_role("group", name="nurse: gender weights").get_by_label("female").fill("3")
+    expect(tab.chips).to_contain_text(["4 female, 4 male", "6 female, 2 male"])
+    tab.button("Remove the mix of nurse: gender").click()
+    expect(tab.chips).to_contain_text(["4 female, 4 male"] * 2)
 
 
 def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
@@ -222,6 +248,7 @@ def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
         "end": 0.9,
         "lock_scene": True,
         "pin": MAX_SEED,
+        "people": {"St. Bernard = cook": {"gender": {"male": 3, "female": 1}, "age": {}}},
         "include": ["space ranger"],
         "exclude": ["nurse", "cook"],
     }
@@ -230,9 +257,11 @@ def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
     expect(tab.button("Add edit")).to_be_disabled()
     tab.set(steps=2)
     tab.generate()
-    assert Settings.parse(json.loads(entry(tab.infotexts()[0], "DebFilter"))) == Settings.parse(settings)
+    assert Settings.parse(recorded_settings(tab.infotexts()[0])) == Settings.parse(settings)
 
-    image = with_settings({"balance": {"gender": {}}}, ', DebFilter result: "x", DebFilter hashes: "gender: 0000"')
+    image = with_settings(
+        {"balance": {"gender": {}}}, ', DebFilter result: "pilot: gender/male", DebFilter hashes: "gender: 0000"'
+    )
     tab.paste(image)
     expect(tab.panel).to_contain_text("another version of gender (hash 0000")
 
@@ -250,7 +279,7 @@ def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
         "(box, text) => { box.value = text; updateInput(box); }", image
     )
     tab.page.locator("#tab_pnginfo #img2img_tab").click()
-    expect(Tab(tab.page, "img2img").panel).to_contain_text("the people of seed 5.")
+    expect(Tab(tab.page, "img2img").panel).to_contain_text("Kept in every image: pilot: gender/male.")
 
 
 def test_presets_are_managed_and_broken_files_are_reported_and_kept(tab, folder, tmp_path):

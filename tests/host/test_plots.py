@@ -1,10 +1,8 @@
 """X/Y/Z axes, and the options on the Settings page."""
 
-import json
-
 import pytest
 
-from .probing import EVEN, QUICK, at_once, entry, on, pixels, refused, results
+from .probing import EVEN, QUICK, at_once, on, pixels, recorded_settings, refused, results
 
 
 def plot(host, axis, values, settings):
@@ -63,5 +61,5 @@ def test_the_word_lists_of_the_settings_page_apply_and_are_recorded(webui):
     made = webui.txt2img("a doctor and a zorblax", override_settings=lists, **QUICK, **on(EVEN))
     assert results(made)[0].startswith("zorblax: gender/")
     assert "doctor" not in results(made)[0]
-    recorded = json.loads(entry(made.infotexts[0], "DebFilter"))
+    recorded = recorded_settings(made.infotexts[0])
     assert pixels(webui.txt2img("a doctor and a zorblax", **QUICK, **on(recorded))) == pixels(made)

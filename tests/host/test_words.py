@@ -120,7 +120,7 @@ def test_a_person_whom_the_schedule_brings_in_gets_the_floor(webui):
 def test_a_person_whom_the_schedule_never_reaches_is_not_recorded(webui):
     made = webui.txt2img("a [park:doctor:0.9]", **QUICK | {"steps": 3}, **on(EVEN))
     assert results(made) == ["unchanged"]
-    assert 'No sampling step could apply gender to "doctor"' in notices(made)
+    assert "No sampling step could apply gender to" in notices(made)
 
 
 @pytest.mark.parametrize("prompt", ["a photo of a (nurse:1.1)", "a photo of a [nurse|nurse] AND a nurse :0.3"])

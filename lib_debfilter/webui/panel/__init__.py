@@ -11,7 +11,7 @@ from typing import Any
 import gradio as gr
 from modules.ui_components import InputAccordion
 
-from ...core.job import SETTINGS_KEY
+from ...core.infotext import SETTINGS_KEY
 from ..tasks import Task, keep_out_of_ui_config
 from .building import build
 from .calls import answer

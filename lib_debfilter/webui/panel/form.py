@@ -1,5 +1,6 @@
 """Settings as the page holds them: every key present, and text where the user types text."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -19,7 +20,8 @@ def to_form(settings: Settings) -> Form:
         asdict(settings)
         | {key: ", ".join(getattr(settings, key)) for key in _WORD_LISTS}
         | {
-            "balance": [{"filter": name, "weights": weights} for name, weights in settings.balance.items()],
+            "balance": _rows(settings.balance),
+            "people": [{"word": word} | row for word, mixes in settings.people.items() for row in _rows(mixes)],
             # JavaScript's numbers would round a large seed.
             "pin": "" if settings.pin is None else str(settings.pin),
         }
@@ -34,11 +36,15 @@ def read_form(text: str) -> dict[str, Any]:
     form.pop("pasted", None)
     if problem := form.pop("unreadable", None):
         raise DebFilterError(problem)
+    people: dict[str, dict[str, Any]] = {}
+    for entry in form.get("people", ()):
+        people.setdefault(entry["word"], {})[entry["filter"]] = entry["weights"]
     return (
         form
         | {key: split_words(form[key]) for key in _WORD_LISTS}
         | {
             "balance": {entry["filter"]: entry["weights"] for entry in form["balance"]},
+            "people": people,
             "edits": [edit for edit in form["edits"] if edit["word"].strip()],
             "pin": _read_pin(form["pin"].strip()),
         }
@@ -47,6 +53,10 @@ def read_form(text: str) -> dict[str, Any]:
 
 def settings_of(text: str) -> Settings:
     return Settings.parse(read_form(text))
+
+
+def _rows(mixes: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
+    return [{"filter": name, "weights": weights} for name, weights in mixes.items()]
 
 
 def _read_pin(text: str) -> int | None:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from modules import infotext_utils
-
 from ...core.errors import DebFilterError
-from ...core.job import HASHES_KEY, RESULT_KEY, SETTINGS_KEY
+from ...core.infotext import HASHES_KEY, RESULT_KEY, SETTINGS_KEY, UNCHANGED, parameters_of
 from ...core.settings import Settings
+from ..options import with_own_words
 from ..session import library
 from .form import Form, to_form
+from .plan import plan_of
 
 
 def pasted_form(fields: Mapping[str, Any]) -> Form | None:
@@ -18,35 +19,43 @@ def pasted_form(fields: Mapping[str, Any]) -> Form | None:
     if SETTINGS_KEY not in fields:
         return None
     try:
-        form = to_form(library().settings(fields[SETTINGS_KEY]))
+        settings = library().settings(fields[SETTINGS_KEY])
     except DebFilterError as error:
         # Generate stops with this until the user changes the panel, so that nothing passes as a remake.
-        form = to_form(Settings()) | {"unreadable": f"The pasted DebFilter settings cannot be used. {error}"}
+        return to_form(Settings()) | {
+            "unreadable": f"The pasted DebFilter settings cannot be used. {error}",
+            "pasted": {},
+        }
     # A grid has settings, but no people of its own.
-    seed = str(fields.get("Seed", "")) if RESULT_KEY in fields else ""
+    record = fields.get(RESULT_KEY)
     notices = list(_changed_filters(str(fields.get(HASHES_KEY, ""))))
-    return form | {"pasted": {"pin": form["pin"] or seed, "notices": notices}}
+    # The plan reports a filter that is missing, and a record that cannot be read is none.
+    with suppress(DebFilterError):
+        if record and "Prompt" in fields and not _gives(settings, fields, record):
+            settings = Settings.parse(replace(settings, keep=record).to_dict())
+    return to_form(settings) | {"pasted": {"keep": record, "notices": notices}}
+
+
+def _gives(settings: Settings, fields: Mapping[str, Any], record: str) -> bool:
+    """Whether the image's prompt and seed still lead to its people. If so, other seeds can go on being balanced."""
+    styles, seed = fields.get("Styles array", []), str(fields.get("Seed", ""))
+    plan = plan_of(fields["Prompt"], fields.get("Negative prompt", ""), styles, with_own_words(settings))
+    choices = plan.choose(int(seed)) if seed.isdecimal() else []
+    acting = [choice for choice in choices if not plan.recipes[choice.filter_name].adds_nothing(choice.class_name)]
+    return ("; ".join(map(str, acting)) or UNCHANGED) == record
 
 
 def form_of_image(infotext: str) -> Form | None:
-    return pasted_form(_fields(infotext))
+    return pasted_form(parameters_of(infotext))
 
 
 def results(infotexts: list[str]) -> list[dict[str, Any]]:
-    """What each image of the gallery got, and the pin that keeps its people."""
-    rows = []
-    for index, fields in enumerate(map(_fields, infotexts)):
-        if RESULT_KEY in fields:
-            seed, pin = fields.get("Seed", ""), library().settings(fields[SETTINGS_KEY]).pin
-            got = fields[RESULT_KEY].split("; ")
-            rows.append({"index": index, "seed": seed, "got": got, "pin": seed if pin is None else str(pin)})
-    return rows
-
-
-def _fields(infotext: str) -> dict[str, str]:
-    # The host's whole parser also matches the prompt against every style, which is slow for a large batch.
-    entries = infotext_utils.re_param.findall(infotext.strip().rpartition("\n")[2])
-    return {key: infotext_utils.unquote(value) for key, value in entries}
+    """What each image of the gallery got."""
+    # The host's own parser also matches the prompt against every style, which is slow for a large batch.
+    images = enumerate(map(parameters_of, infotexts))
+    return [
+        {"index": n, "seed": one.get("Seed", ""), "record": one[RESULT_KEY]} for n, one in images if RESULT_KEY in one
+    ]
 
 
 def _changed_filters(hashes: str) -> Iterator[str]:

@@ -56,17 +56,11 @@ def preview_plan(
     typed, known = settings_of(form), shared.prompt_styles.styles
     names = [next((name for name in candidates if name in known), "") for candidates in styles]
     settings = with_own_words(typed)
-    recipes = library().recipes_of(settings.filter_names)
-    check_settings(settings, recipes)
-    check_prompt_length(prompt, negative)
-    styled = shared.prompt_styles.apply_styles_to_prompt(prompt, names)
-    prompt = _as_encoded(styled)
-    negative = _as_encoded(shared.prompt_styles.apply_negative_styles_to_prompt(negative, names))
-    plan = Plan(prompt, negative, settings, recipes, network_tags(styled))
+    plan = plan_of(prompt, negative, names, settings)
     fixed_seed = int(seed) if re.fullmatch(r"\d{1,20}", seed.strip()) else None
     batch = _Batch(images, fixed_seed, is_variation) if 1 <= images <= MAX_COUNTED_IMAGES else _Batch(1, None, False)
-    notices = list(plan.notices) if prompt.strip() else []
-    if is_variation and images > 1 and settings.balance and settings.pin is None:
+    notices = list(plan.notices) if plan.prompt.strip() else []
+    if is_variation and images > 1 and settings.follows_seed:
         notices.append("Variations share one seed, so they all get the same classes and are not balanced.")
     if not settings.filter_names:
         notices.append("Nothing is ticked and there is no edit, so the images will not change.")
@@ -74,8 +68,18 @@ def preview_plan(
         "heading": _heading(batch, settings),
         "chips": _chips(plan, settings, typed, batch),
         "notices": list(dict.fromkeys(notices)),
-        "words": list(dict.fromkeys([*(subject.text for subject in plan.subjects), *_WORD.findall(prompt)])),
+        "words": list(dict.fromkeys([*(subject.text for subject in plan.subjects), *_WORD.findall(plan.prompt)])),
     }
+
+
+def plan_of(prompt: str, negative: str, styles: Sequence[str], settings: Settings) -> Plan:
+    """As a job would read the prompt."""
+    recipes = library().recipes_of(settings.filter_names)
+    check_settings(settings, recipes)
+    check_prompt_length(prompt, negative)
+    styled = shared.prompt_styles.apply_styles_to_prompt(prompt, styles)
+    negative = shared.prompt_styles.apply_negative_styles_to_prompt(negative, styles)
+    return Plan(_as_encoded(styled), _as_encoded(negative), settings, recipes, network_tags(styled))
 
 
 def _as_encoded(prompt: str) -> str:
@@ -91,7 +95,9 @@ def _as_encoded(prompt: str) -> str:
 
 def _heading(batch: _Batch, settings: Settings) -> str:
     images = "each image" if batch.size == 1 else f"{batch.size} images"
-    return f"Planned for {images}" + (" (random seed)" if batch.seed is None and settings.pin is None else "")
+    return f"Planned for {images}" + (
+        " (random seed)" if batch.seed is None and settings.pin is None and settings.keep is None else ""
+    )
 
 
 def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> list[dict[str, Any]]:
@@ -119,6 +125,7 @@ def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> li
                 "word": subject.text,
                 "gets": outcomes(choices),
                 "leftAlone": _left_alone(plan, settings, subject, choices),
+                "ownMixWord": plan.own_mix_word(subject),
                 "canExclude": not subject.skipped,
                 "excludedBy": excluded_by,
             }
@@ -144,5 +151,5 @@ def _left_alone(plan: Plan, settings: Settings, subject: Subject, choices: Seque
     if subject.skipped:
         return overruled if choices else [*overruled, f"left alone: {subject.skipped}"]
     changed = {choice.filter_name for choice in choices}
-    reasons = {name: plan.why_left_alone(subject, name) for name in settings.balance if name not in changed}
+    reasons = {name: plan.why_left_alone(subject, name) for name in plan.mixes_of(subject) if name not in changed}
     return overruled + [f"{name} left alone: {why or 'the strength is 0'}" for name, why in reasons.items()]

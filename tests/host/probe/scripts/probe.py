@@ -107,7 +107,7 @@ def memory():
 
 @router.post("/paint")
 def paint(settings: dict):
-    from lib_debfilter.storage.pictures import Sampling, Request
+    from lib_debfilter.storage.pictures import Request, Sampling
     from lib_debfilter.webui.app import WebUIApp
     from lib_debfilter.webui.session import exclusive, library
 
