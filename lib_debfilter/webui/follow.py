@@ -1,5 +1,6 @@
 """Telling when a job refines an image that an earlier job made, so that its people stay who they are."""
 
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -8,9 +9,12 @@ from modules import extra_networks
 from ..core.job import Job
 from . import options
 from .run import Origin, Run
+from .series import PROMPTS_FROM_FILE, script_name
 
 _ATTRIBUTE = "_debfilter_previous"
 _TILED_UPSCALERS = ("SD upscale", "Ultimate SD upscale")
+# Their jobs are pictures of their own. Any other script is taken to make one picture from all of its jobs.
+_MANY_PICTURES = (None, PROMPTS_FROM_FILE, "xyz_grid", "prompt_matrix")
 
 # The run of the batch being made, if DebFilter is on for it.
 _current: WeakSet[Run] = WeakSet()
@@ -27,17 +31,20 @@ def note_batch(p: Any) -> None:
 
 
 def remember(p: Any, run: Run, images: list[Any]) -> None:
-    if 0 in run.origins:
-        setattr(p, _ATTRIBUTE, (run.origins[0], images[:1]))
+    if run.origins:
+        setattr(p, _ATTRIBUTE, (list(run.origins.values()), images[:1]))
 
 
-def origin_of(p: Any, job: Job) -> Origin | None:
-    """Loopback and tiled upscalers run one processing object again and again, with a new seed each time."""
-    origin, images = getattr(p, _ATTRIBUTE, (None, []))
+def origins_of(p: Any, job: Job) -> Sequence[Origin]:
+    """Scripts run one processing object again and again, often with a new seed each time."""
+    origins, images = getattr(p, _ATTRIBUTE, ([], []))
+    script = script_name(p)
+    # Their batches are tiles of one picture.
     if any(key.startswith(_TILED_UPSCALERS) for key in p.extra_generation_params):
-        return origin or Origin(job.plan(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])
+        return origins[:1] or [Origin(job.plan(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])]
+    # Each batch of Loopback begins again at the source.
     is_loop = any(image is start for image in images for start in getattr(p, "init_images", None) or ())
-    return origin if is_loop else None
+    return origins if is_loop or script not in (*_MANY_PICTURES, "loopback") else ()
 
 
 class FacePassFollower(extra_networks.ExtraNetwork):  # type: ignore[misc]
@@ -52,7 +59,7 @@ class FacePassFollower(extra_networks.ExtraNetwork):  # type: ignore[misc]
             return
         origin = parent.origins.get(parent.p.iteration * parent.p.batch_size + parent.p.batch_index)
         if origin and not Run.of(p):
-            Run(p, parent.job, origin)
+            Run(p, parent.job, [origin])
 
     def deactivate(self, p: Any) -> None:
         pass

@@ -60,9 +60,9 @@ class _Image:
 
 
 class Run:
-    def __init__(self, p: Any, job: Job, origin: Origin | None = None) -> None:
-        """With an `origin`, this run refines that image and keeps its people."""
-        self.p, self.job, self._origin = p, job, origin
+    def __init__(self, p: Any, job: Job, earlier: Sequence[Origin] = (), seed_shift: int = 0) -> None:
+        """With `earlier` images, this run refines them and keeps their people. Else the shifted seeds decide."""
+        self.p, self.job, self._earlier, self._seed_shift = p, job, earlier, seed_shift
         self.origins: dict[int, Origin] = {}
         self.changes: dict[int, list[Tensor]] = defaultdict(list)
         self._acted: dict[int, dict[Choice, None]] = defaultdict(dict)
@@ -136,8 +136,11 @@ class Run:
         weighed = _NEGATIVE_WEIGHT.findall(p.all_prompts[number] + p.all_negative_prompts[number])
         negative = ", ".join([(p.hr_negative_prompts if is_hires else p.negative_prompts)[index], *weighed])
         plan = self.job.plan(prompt, negative, network_tags(p.all_prompts[number]))
-        origin = self._origin or (self.origins[number] if is_hires else Origin(plan, p.seeds[index]))
-        self.origins[number] = origin
+        if self._earlier:
+            self.origins[number] = self._earlier[number % len(self._earlier)]
+        elif not is_hires:
+            self.origins[number] = Origin(plan, p.seeds[index] + self._seed_shift)
+        origin = self.origins[number]
         self.job.notify(origin.plan.notices)
         choices = plan.follow(origin.plan, origin.seed)
         if not choices and origin.plan.choose(origin.seed):
@@ -145,7 +148,7 @@ class Run:
         schedule = _schedule(prompt, list(choices), steps)
         # A person whom the prompt's own schedule brings in or takes out has no steps to spare.
         comes_and_goes = any(len(present) < len(choices) for _, present in schedule)
-        at_once = is_hires or self._origin is not None or comes_and_goes
+        at_once = is_hires or bool(self._earlier) or comes_and_goes
         edit = self.job.edit(loaded_model(), plan, list(choices), at_once)
         return _Image(number, plan, negative, edit, choices, schedule)
 

@@ -11,7 +11,7 @@ from ..core.errors import DebFilterError, Interrupted
 from ..core.infotext import INFOTEXT_KEYS
 from ..core.settings import Settings
 from ..core.words import check_prompt_length
-from . import follow, options, seeds, xyz
+from . import follow, options, seeds, series, xyz
 from .app import WebUIApp
 from .intercept import intercept_once
 from .panel import Panel
@@ -104,5 +104,6 @@ def _draw_seed(p: Any, settings: Settings) -> None:
 def _start_run(p: Any, settings: Settings) -> None:
     if settings.filter_names:
         check_prompt_length(*p.all_prompts, *p.all_negative_prompts)
-    job = WebUIApp().job(settings)
-    Run(p, job, follow.origin_of(p, job))
+    job = WebUIApp().job(series.with_source_record(p, settings))
+    shift = series.seed_shift(p, job.plan(p.all_prompts[0], p.all_negative_prompts[0])) if settings.filter_names else 0
+    Run(p, job, follow.origins_of(p, job), shift)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 from playwright.sync_api import expect
 
 from benchmarks.judge import PAPER_OCCUPATIONS, Reading
@@ -222,6 +223,25 @@ def test_the_people_kept_from_one_source_are_let_go_for_the_next(tab, tmp_path):
     tab.page.locator("#img2img_image").get_by_label(re.compile("Remove Image|Clear")).click()
     tab.page.locator("#img2img_image input[type=file]").set_input_files(tmp_path / "next.png")
     expect(img2img.panel).not_to_contain_text("Kept in every image")
+
+
+def test_the_batch_tab_balances_a_folder_on_one_seed_but_a_recorded_source_keeps_its_people(tab, tmp_path):
+    for name in "abcd":
+        Image.new("RGB", (64, 64)).save(tmp_path / f"{name}.png")
+    for name in "ef":
+        info = PngImagePlugin.PngInfo()
+        info.add_text("parameters", f'{PLAIN}, DebFilter: none, DebFilter result: "doctor: gender/female"')
+        Image.new("RGB", (64, 64)).save(tmp_path / f"{name}.png", pnginfo=info)
+    img2img = Tab(tab.page, "img2img").go_to()
+    img2img.set(width=64, height=64, steps=2, seed=1)
+    img2img.type_prompt("a doctor")
+    img2img.enable_box.check()
+    tab.page.locator("#mode_img2img").get_by_role("button", name="Batch", exact=True).click()
+    tab.page.get_by_role("button", name="From directory").first.click()
+    img2img.part("batch_input_dir").locator("input, textarea").fill(str(tmp_path))
+    img2img.press_generate()
+    got = [entry(infotext, "DebFilter result").rpartition("/")[2] for infotext in img2img.infotexts()]
+    assert got == ["male", "female", "male", "female", "female", "female"]
 
 
 def test_a_chip_gives_its_word_a_mix_of_its_own(tab):

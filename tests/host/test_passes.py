@@ -145,6 +145,33 @@ def test_prompts_from_a_file_are_read_line_by_line(webui):
     assert pixels(made) == [pixels(one)[0] for one in alone]
 
 
+def test_prompts_from_a_file_on_one_seed_come_out_even_for_each_word(webui):
+    lines = "\n".join(["a doctor", "a park", "a nurse"] * 2)
+    script = {"script_name": "Prompts from file or textbox", "script_args": [False, False, "start", lines]}
+    first, again = (webui.txt2img("", **QUICK, **script, **on(EVEN)) for _ in range(2))
+    assert chosen(first) == chosen(again) == ["male", "unchanged", "male", "female", "unchanged", "female"]
+    assert pixels(webui.txt2img("a nurse", infotext=first.infotexts[-1], **QUICK)) == pixels(first)[-1:]
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments"),
+    [
+        ("Poor man's outpainting", [64, 4, 0, ["left", "right"]]),
+        ("Outpainting mk2", [None, 64, 8, ["left", "right"], 1, 0.05]),
+    ],
+    ids=["poor man's", "mk2"],
+)
+def test_every_piece_of_an_outpainted_picture_gets_the_same_class(webui, first_pass, script, arguments):
+    def contexts(**fields):
+        with watching(webui) as seen:
+            webui.img2img(NURSE, first_pass.images[0], steps=1, script_name=script, script_args=arguments, **fields)
+        return list(map(tuple, seen["values"]))
+
+    filtered = contexts(**on(EVEN))
+    assert len(filtered) >= 4
+    assert len(set(filtered) - set(contexts())) == 1
+
+
 def test_locking_the_scene_changes_less_around_the_person(webui):
     def make(**fields):
         return webui.txt2img(NURSE, batch_size=4, **fields)
