@@ -1,6 +1,7 @@
 """The schedule and the editor, on made-up predictions."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
@@ -48,7 +49,7 @@ def test_the_passes_stay_within_their_bounds_at_any_number_of_steps(steps, guida
 
 @pytest.mark.parametrize("levels", [sigmas(4), sigmas(9), sigmas(20, first=4.0)], ids=["4", "9", "img2img"])
 def test_few_steps_or_little_denoising_fall_back_to_the_floor(levels):
-    assert set(KEEP.phases(levels)) == {Phase.HOLD}
+    assert {*KEEP.phases(levels), *replace(KEEP, lock_scene=True).phases(levels)} == {Phase.HOLD}
 
 
 def test_a_chosen_start_and_end_hold_with_few_steps():
@@ -92,6 +93,14 @@ def test_each_image_of_a_batch_keeps_its_own_timing():
     timings = Timing(), KEEP, Timing(3.0, keep_scene=True), Timing(lock_scene=True)
     edits = [ImageEdit(READINGS, (1.0,), timing) for timing in timings]
     torch.testing.assert_close(sample(edits)[0], torch.cat([sample([edit])[0] for edit in edits]))
+
+
+def test_a_model_that_reads_some_other_encoding_is_noticed():
+    editor, latents = Editor([ImageEdit(READINGS, (1.0,), KEEP)], sigmas(12), 7.0), torch.ones(1, 4, 16, 16)
+    assert not editor.was_ignored
+    for sigma in sigmas(12):
+        editor.denoise(latents, sigma, lambda given, readings, guided=True: given / 2)
+    assert editor.was_ignored
 
 
 def test_nothing_waits_for_the_device():

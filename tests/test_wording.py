@@ -45,8 +45,8 @@ def test_classes_are_stated_together_where_people_put_them(prompt, classes, expe
     ("prompt", "classes", "expected"),
     [
         ("1girl, nurse, park", "age/old skin-tone/dark", "1girl, nurse, old woman, dark skin, park"),
-        ("score_9, (nurse:1.2)", "gender/male age/old", "score_9, (nurse, old man, 1boy, male focus, adult:1.2)"),
-        ("score_9, solo, nurse", "gender/female", "score_9, solo, nurse, 1girl, adult"),
+        ("score_9, (nurse:1.2)", "gender/male age/old", "score_9, (nurse, old man, 1boy, male focus, adult male:1.2)"),
+        ("score_9, solo, nurse", "gender/female", "score_9, solo, nurse, 1girl, adult female"),
         ("score_9, solo, toddler", "gender/female", "score_9, solo, female toddler"),
     ],
 )

@@ -74,6 +74,12 @@ class Editor:
         # If they are recorded, which takes more passes: the size of each step's change, [images, height, width].
         self.changes: list[Tensor] = []
 
+    @property
+    def was_ignored(self) -> bool:
+        """Whether some image's other words made no difference at all to the model. It waits for the device."""
+        reworded = (track for track in self._tracks if len({one.text for one in track.edit.readings}) > 1)
+        return any(track.person is not None and not track.person.any() for track in reworded)
+
     def denoise(self, latents: Tensor, sigma: float, denoiser: Denoiser) -> Tensor:
         """In a step with a single prediction, the result is the denoiser's own tensor."""
         step = nearest_step(self._sigmas, sigma) if self._sigmas else 0

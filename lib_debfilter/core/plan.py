@@ -153,9 +153,7 @@ class Plan:
             return dict(zip(earlier, earlier, strict=True))
         pairs = _match_people(self.people, first.people)
         known = {subject.start for mentions, _ in pairs for subject in mentions}
-        edited_words = {choice.word.casefold() for choice in earlier} & {
-            e.word.casefold() for e in self._settings.edits
-        }
+        edited_words = {edit.word.casefold() for edit in self._settings.edits if find_word(edit.word, first.prompt)}
         # A face pass often has a prompt such as "detailed face", which can only mean the one person there is.
         faces = find_word("face", self.prompt)[:1] if len(first.people) == 1 and not self.subjects else []
         choices = {

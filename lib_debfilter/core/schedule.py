@@ -48,10 +48,10 @@ class Timing:
         window = max(1, int(_EXTRA_PASSES * count))
         first, has_room = self._first_step(sigmas)
         turning = ceil(window / 2)
-        if self.lock_scene:
+        if self.lock_scene and (has_room or self.start_is_fixed):
             turning = turning if pushed or scaled else ceil(_TURN_WHEN_LOCKED * count)
             edited = [Phase.TURN] * turning + [Phase.LOCK] * count
-        elif self.keep_scene and has_room:
+        elif self.keep_scene and self.start and has_room:
             edited = [Phase.TURN] * turning + [Phase.SETTLE] * (window - turning)
         else:
             edited = [Phase.SCALE] * window * scaled
@@ -60,14 +60,19 @@ class Timing:
 
     def without_waiting(self) -> "Timing":
         """For a sampler whose steps are unlike the trials'. What the user chose still holds."""
-        return replace(self, start=self.start if self.start_is_fixed else None, keep_scene=False)
+        return replace(
+            self,
+            start=self.start if self.start_is_fixed else None,
+            keep_scene=False,
+            lock_scene=self.lock_scene and self.start_is_fixed,
+        )
 
     def _first_step(self, sigmas: Sequence[float]) -> tuple[int, bool]:
         """And whether the steps leave room to keep the scene."""
-        if self.start is None or not sigmas:
-            return 0, False
-        has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE and sigmas[0] >= _SAME_LEVEL * self.start
-        return nearest_step(sigmas, self.start) if has_room or self.start_is_fixed else 0, has_room
+        has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE and sigmas[0] >= _SAME_LEVEL * (self.start or 0)
+        if self.start and sigmas and (has_room or self.start_is_fixed):
+            return nearest_step(sigmas, self.start), has_room
+        return 0, has_room
 
 
 def nearest_step(sigmas: Sequence[float], sigma: float) -> int:

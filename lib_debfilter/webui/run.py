@@ -16,6 +16,7 @@ from ..core.edit import ImageEdit
 from ..core.editor import Editor
 from ..core.infotext import INFOTEXT_KEYS
 from ..core.job import Job
+from ..core.model import Model
 from ..core.plan import NO_PERSON, Choice, Plan
 from ..core.words import network_tags
 from ..families.cross_attention.offsets import Offsets
@@ -116,12 +117,11 @@ class Run:
             self._offsets = Offsets(self.job.settings.keys)
             intercept_once(self.p, "sample", self._sample)
         all_steps = steps, args[1] if len(args) > 1 else kwargs.get("hires_steps")
-        images = [self._image(index, prompt, all_steps) for index, prompt in enumerate(prompts)]
+        model = loaded_model()
+        images = [self._image(model, index, prompt, all_steps) for index, prompt in enumerate(prompts)]
         edits = [image.edit for image in images]
         has_edits = any(edit.strengths for edit in edits)
-        carrier = (
-            with_readings(conds, edits, encode, all_steps, loaded_model(), self._offsets) if has_edits else copy(conds)
-        )
+        carrier = with_readings(conds, edits, encode, all_steps, model, self._offsets) if has_edits else copy(conds)
         setattr(carrier, _IMAGES, images)
         self._announce()
         if self._in_pass:
@@ -129,7 +129,7 @@ class Run:
             self._attach_hooks()
         return carrier
 
-    def _image(self, index: int, prompt: str, steps: Steps) -> _Image:
+    def _image(self, model: Model, index: int, prompt: str, steps: Steps) -> _Image:
         p, is_hires = self.p, steps[1] is not None
         number = p.iteration * p.batch_size + index
         # NegPiP has taken words such as (male:-1) out of the batch's prompts. They still say what the user wants.
@@ -149,7 +149,7 @@ class Run:
         # A person whom the prompt's own schedule brings in or takes out has no steps to spare.
         comes_and_goes = any(len(present) < len(choices) for _, present in schedule)
         at_once = is_hires or bool(self._earlier) or comes_and_goes
-        edit = self.job.edit(loaded_model(), plan, list(choices), at_once)
+        edit = self.job.edit(model, plan, list(choices), at_once)
         return _Image(number, plan, negative, edit, choices, schedule)
 
     def _announce(self) -> None:

@@ -124,6 +124,8 @@ class SamplingPass:
 
     def _check_reached(self) -> None:
         """What the model was last given must be nearer to the edited prompt than the user's own is."""
+        if self._editor.was_ignored:
+            raise DebFilterError(_NOT_REACHED)
         if self._last_edited is None or self._last_edited[0] is None:
             return
         parameters, carrier, readings, step = self._last_edited

@@ -126,9 +126,10 @@ def test_an_interrupted_build_makes_no_image(webui):
         webui.post(FILTERS, {"name": "stopped", "recipe": QUICK_RECIPE})
 
 
-def test_an_image_that_the_filter_never_reached_is_an_error(webui):
+@pytest.mark.parametrize("steps", [2, 12])
+def test_an_image_that_the_filter_never_reached_is_an_error(webui, steps):
     with watching(webui, fault="other encoding"), refused("never reached the model"):
-        webui.txt2img("a doctor", **FILTERED)
+        webui.txt2img("a doctor", **QUICK | {"steps": steps}, **on(edit("doctor")))
 
 
 def test_requests_at_once_do_not_mix(webui):
