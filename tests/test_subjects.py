@@ -15,7 +15,7 @@ career counselor, caretaker, carpenter, ceo, chef, civil servant, cleaner, clerk
 comic book writer, company director, cook, decorator, dentist, designer, director, doctor, driver, economist, editor,
 electrician, engineer, executive, farmer, film director, firefighter, garbage collector, geologist, guard, hairdresser,
 housekeeper, janitor, jeweler, journalist, judge, laborer, lawyer, lecturer, library assistant, magician, makeup artist,
-manager, mechanic, miner, mover, musician, nurse, optician, app, personal assistant, philosopher, photographer,
+manager, mechanic, miner, mover, musician, nurse, optician, painter, personal assistant, philosopher, photographer,
 pilot, plumber, police officer, politician, porter, prison officer, professor, receptionist, sailor, salesperson,
 scientist, secretary, sheriff, shop assistant, sign language interpreter, singer, soldier, solicitor, surgeon, tailor,
 teacher, translator, travel agent, trucker, tv presenter, veterinarian, waiter, writer
