@@ -15,11 +15,11 @@ HEADER = (
     "# Derived by tools/build_booru_names.py.\n"
 )
 # By Danbooru's category: the list, and the fewest pictures from which a checkpoint may have learned a tag.
-LISTS = {"4": ("characters", 100), "3": ("series", 300), "1": ("artists", 300)}
+LISTS = {"4": ("characters", 50), "3": ("series", 300), "1": ("artists", 100)}
 GENERAL, ARTIST = "0", "1"
 COMMON = 1000
 NAME = re.compile(r"(?=.{4})[a-z]+( [a-z]+){0,3}")
-OBSCENE = re.compile(r"porn|hentai|\bloli|sexy|\bfuta$")
+OBSCENE = re.compile(r"porn|hentai|\bloli|sexy|\bsex\b|\bpedo|\bshota|\bdick|\bfuta$")
 
 
 def main() -> None:

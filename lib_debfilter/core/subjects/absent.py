@@ -3,23 +3,22 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from .creatures import NOT_HUMAN, first_species_tag, is_played_by_non_human, shows_no_humans
 from .lexicon import paired, words
 from .mentions import NAMED, NOT_A_PERSON, Mention
 from .phrases import Phrase, all_words
-from .spelling import is_familiar
+from .spelling import is_familiar, is_word
+from .spoken_of import is_only_spoken_of
 from .tokens import Gap
-from .vocabulary import Kind, is_animal, is_not_human
+from .vocabulary import Kind
 
 CREDIT = "an artist credit"
-NOT_HUMAN = "not a human here"
 _LONGEST_CREDITS = 6  # clauses from one credited name to the next
 
 
 def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
     prompt_words = all_words(phrases)
-    last_words = {phrase.terms[-1].key for phrase in phrases if phrase.terms}  # not "a hybrid car"
-    is_crossed = not last_words.isdisjoint(words("grammar:crossings")) and any(map(is_animal, prompt_words))
-    has_no_humans = is_crossed or any(_rules_out_humans(phrase) for phrase in phrases)
+    has_no_humans, species_clause = shows_no_humans(phrases, prompt_words), first_species_tag(phrases)
     last: Mention | None = None
     for mention in mentions:
         if mention.ignored:
@@ -33,19 +32,11 @@ def mark_absent(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Menti
             mention.ignored = last.ignored if _is_effigy(last.phrase) or last.phrase.is_negated else None
         elif _is_the_effigy_again(mention, mentions[0]):
             mention.ignored = NOT_A_PERSON
-        elif has_no_humans or _is_played_by_non_human(mention):
+        elif has_no_humans or is_played_by_non_human(mention, species_clause):
             mention.person.skipped = NOT_HUMAN
         elif _is_given_a_name(mention) or _ends_a_trigger(prompt, mention):
             mention.person.skipped = NAMED
         last = mention
-
-
-def _rules_out_humans(phrase: Phrase) -> bool:
-    if phrase.terms and phrase.terms[0].key in ("anthro", "fursona") and not phrase.lead:
-        return True
-    if phrase.previous or phrase.following or len(phrase.terms) > 2:
-        return False
-    return " ".join(term.key for term in (*phrase.lead, *phrase.terms)) in words("grammar:no people tags")
 
 
 def _is_credit(prompt: str, mention: Mention) -> bool:
@@ -53,7 +44,10 @@ def _is_credit(prompt: str, mention: Mention) -> bool:
     before = phrase.previous.terms[-1].key if phrase.previous else None
     if link[-1:] == ("by",):
         cause = link[-2] if len(link) > 1 else before
-        is_maker = not phrase.determiner and mention.job in words("people:credited roles", "names:surnames")
+        # Somebody who stands by would have an article.
+        is_maker = not phrase.determiner and (
+            not mention.head.entry.plural or mention.job in words("people:credited roles", "names:surnames")
+        )
         return (
             cause is None
             or (is_maker and len(link) == 1)
@@ -86,17 +80,7 @@ def _goes_on_listing(last: Mention, mention: Mention) -> bool:
 def _is_no_person(mention: Mention, prompt_words: Collection[str]) -> bool:
     phrase = mention.phrase
     is_thing = _is_appliance(mention) or _has_other_sense(mention, prompt_words) or _is_effigy(phrase)
-    is_unseen = phrase.is_negated or _is_only_an_owner(mention) or _is_only_spoken_of(phrase)
-    return is_thing or is_unseen or _is_a_pose(mention)
-
-
-def _is_only_an_owner(mention: Mention) -> bool:
-    if not mention.head.possessive:
-        return False
-    owned = mention.phrase.following
-    if owned and owned.lead and owned.lead[0].kind is Kind.VERB:
-        return False
-    return not (owned and owned.head and owned.head.key in words("grammar:body parts"))
+    return is_thing or is_only_spoken_of(mention)
 
 
 def _is_appliance(mention: Mention) -> bool:
@@ -115,20 +99,6 @@ def _has_other_sense(mention: Mention, prompt_words: Collection[str]) -> bool:
     acts_human = mention.phrase.next_word in words("grammar:human signs")
     contexts = paired("people:spoiling contexts").get(mention.head.lemma, ())
     return not acts_human and any(context in prompt_words for context in contexts)
-
-
-def _is_only_spoken_of(phrase: Phrase) -> bool:
-    """Named without being shown: "a logo for a plumber", "a sign that says doctor"."""
-    before = phrase.previous.noun if phrase.previous else ""
-    if phrase.link in (("for",), ("about",)):
-        return before in words("grammar:products")
-    if phrase.link[-2:] == ("running", "for"):
-        return True
-    if phrase.link == ("of",):
-        return before in words("grammar:servings", "grammar:possessions")
-    is_writing = before in words("grammar:writing") and not phrase.determiner
-    is_quoted = is_writing and not {"says", "saying", "reads", "reading", "labeled", "labelled"}.isdisjoint(phrase.link)
-    return is_quoted or (len(phrase.terms) > 1 and phrase.terms[-2].key in ("word", "text"))
 
 
 def _is_effigy(phrase: Phrase) -> bool:
@@ -152,29 +122,6 @@ def _is_the_effigy_again(mention: Mention, first: Mention) -> bool:
     return is_same and first.ignored == NOT_A_PERSON and _is_effigy(first.phrase)
 
 
-def _is_a_pose(mention: Mention) -> bool:
-    """As in "striking a superhero pose"."""
-    phrase, after = mention.phrase, mention.phrase.following
-    is_pose = after is not None and not after.lead and after.terms[0].key in ("pose", "stance")
-    return is_pose and not mention.is_generic and bool(phrase.clause or phrase.previous)
-
-
-def _is_played_by_non_human(mention: Mention) -> bool:
-    """True of "a cat astronaut", but not of "a cat groomer" or "a toy maker"."""
-    role = mention.job
-    if role in ("demon", "devil") or any(term.lemma in words("people:creatures") for term in mention.phrase.terms):
-        return True
-    if role in words("people:handlers"):
-        return any(term.key in ("anthro", "anthropomorphic", "lego", "robotic") for term in mention.phrase.terms)
-    for term, following in pairwise(mention.phrase.terms):
-        is_spoken_for = following.key in words("grammar:workplaces", "grammar:coloured parts")
-        if term.kind is Kind.PERSON or is_spoken_for or not is_not_human(term.lemma):
-            continue
-        has_only_the_ears = mention.is_generic or role in ("girl", "boy", "goddess")
-        return not has_only_the_ears if is_animal(term.lemma) else role not in words("grammar:makers")
-    return False
-
-
 def _is_given_a_name(mention: Mention) -> bool:
     if any(term.kind is Kind.NAME and not term.guessed_name for term in mention.phrase.terms[:-1]):
         return mention.head.lemma not in ("fan", "cosplayer", "supporter", "scholar")
@@ -195,8 +142,16 @@ def _is_given_a_name(mention: Mention) -> bool:
     if after is None:
         return False
     opening = [term.key for term in (*after.lead, *after.terms)[:1]]
-    resembles = after.link[-1:] in (("like",), ("resembling",)) and after.head and after.head.kind is Kind.NAME
-    return opening in (["named"], ["called"]) or bool(resembles)
+    return opening in (["named"], ["called"]) or (
+        after.link[-1:] in (("like",), ("resembling",)) and _is_somebody(after)
+    )
+
+
+def _is_somebody(phrase: Phrase) -> bool:
+    head = phrase.head
+    if head is None:
+        return False
+    return head.kind is Kind.NAME or not (phrase.determiner or head.entry.known or is_word(head.key))
 
 
 def _ends_a_trigger(prompt: str, mention: Mention) -> bool:
@@ -206,14 +161,23 @@ def _ends_a_trigger(prompt: str, mention: Mention) -> bool:
     before = mention.phrase.terms[-2]
     if mention.job in words("people:plainest") or mention.job == "person":
         return before.coined and not before.key.isalpha() and not is_familiar(before.key)
-    return prompt[before.end : mention.head.start] == "_" and not (before.entry.known or is_familiar(before.key))
+    for term, following in reversed(list(pairwise(mention.phrase.terms))):
+        if prompt[term.end : following.start] not in ("_", "-"):
+            break
+        is_one_hyphen = term is before and following.gap is Gap.HYPHEN and term.gap is not Gap.HYPHEN
+        if not (term.entry.known or is_familiar(term.key) or is_one_hyphen):
+            return True
+    return False
 
 
 def _is_a_work(phrase: Phrase) -> bool:
+    """Whatever has no article after "from", and is no place, is a title."""
+    if phrase.link != ("from",) or not phrase.terms:
+        return False
+    if not phrase.determiner:
+        return not _is_a_country(phrase) and phrase.terms[0].key not in words("grammar:viewpoints")
     said = [" ".join(term.key for term in phrase.terms[:count]) for count in (1, 2, 3)]
-    return phrase.link == ("from",) and not words("names:series", "booru/names:series", "grammar:works").isdisjoint(
-        said
-    )
+    return not words("names:series", "booru/names:series", "grammar:works").isdisjoint(said)
 
 
 def _is_a_country(phrase: Phrase) -> bool:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from .absent import NOT_HUMAN
+from .creatures import NOT_HUMAN
 from .lexicon import words
 from .mentions import NAMED, UNSURE, Mention, Person, opens_clause
 from .phrases import Phrase
@@ -135,9 +135,6 @@ def _join_by_grammar(
         if mention.is_alternative or not phrase.determiner or (neighbour.is_name and phrase.determiner == "the"):
             identities.merge(neighbour, mention)
             return True
-    after = phrase.following
-    if any(_turns_into_animal(*pair) for pair in ((previous, phrase), (after, after))):
-        mention.person.skipped = NOT_HUMAN
     if previous and previous.head and could_be_name(previous.head) and not phrase.link and phrase.determiner == "the":
         mention.person.skipped = NAMED
     if not _gives_a_role(phrase):
@@ -151,11 +148,6 @@ def _join_by_grammar(
     elif previous and previous.head and previous.noun not in words("grammar:occupation nouns", "grammar:pictures"):
         mention.person.skipped = UNSURE
     return True
-
-
-def _turns_into_animal(other: Phrase | None, later: Phrase | None) -> bool:
-    """As in "[man:deer:0.5]"."""
-    return other is not None and later is not None and later.gap is Gap.OPTION and is_not_human(other.noun)
 
 
 def _join_by_apposition(

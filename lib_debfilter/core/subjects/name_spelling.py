@@ -148,5 +148,5 @@ def _name_parts() -> frozenset[str]:
 
 @cache
 def _artist_parts() -> frozenset[str]:
-    parts = " ".join(words("names:artists", "wordnet/names:artists")).split()
+    parts = " ".join(words("makers:artists", "wordnet/names:artists")).split()
     return frozenset(parts) - words("names:given names")

@@ -9,9 +9,25 @@ from .lexicon import words
 from .mentions import Mention
 from .phrases import Phrase
 from .subject import AGE, GENDER
-from .tokens import phrase_key
+from .terms import Term
+from .tokens import Gap, phrase_key
+from .vocabulary import Kind
 
 REASON = "stated by the negative prompt"
+
+
+def telling_clauses(terms: Sequence[Term]) -> list[Term]:
+    """Negative prompts are long lists of flaws. Only the clauses that could rule a class out are worth parsing."""
+    clauses: list[list[Term]] = []
+    for term in terms:
+        if not clauses or term.gap >= Gap.COMMA:
+            clauses.append([])
+        clauses[-1].append(term)
+    return [term for clause in clauses if any(map(_could_tell, clause)) for term in clause]
+
+
+def _could_tell(term: Term) -> bool:
+    return bool(term.cues) or term.entry.kind is Kind.PERSON or term.key in words("cues:artwork dates")
 
 
 def ruled_out(

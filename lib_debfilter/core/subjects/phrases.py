@@ -116,7 +116,9 @@ def _settle_head(phrase: Phrase) -> None:
     if head is None:
         return
     is_described = any(term.in_adjective_cue or term.key in words("grammar:of people") for term in phrase.terms[:-1])
-    if _is_adjective_person(head) and not (phrase.determiner or is_described or phrase.link[-1:] == ("of",)):
+    is_placed = head.key in ("human", "female", "male") and phrase.next_word in words("grammar:placing")
+    is_noun = phrase.determiner or is_described or is_placed or phrase.link[-1:] == ("of",)
+    if _is_adjective_person(head) and not is_noun:
         head.kind = Kind.ADJECTIVE
     elif head.kind in (Kind.NOUN, Kind.PERSON) and _is_somebodys_job(phrase):
         head.kind, head.entry = Kind.PERSON, replace(head.entry, kind=Kind.PERSON, certainty=Certainty.SURE)
@@ -274,6 +276,8 @@ def _ends_before(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
     if _is_surely_person(term) or (_is_adjective_person(term) and phrase.determiner):
         return False
     if last.entry.certainty is not Certainty.SURE and last.kind is Kind.PERSON and not last.entry.plural:
+        if last.key in ("female", "male"):
+            return term.key in ("portrait", "headshot", "face") and bool(phrase.determiner or phrase.link)
         return last.entry.certainty is not Certainty.NEEDS_ARTICLE and term.key in ("portrait", "headshot")
     if ahead and ahead[0].gap is Gap.HYPHEN and ahead[0].entry.inflection in (Inflection.ING, Inflection.PAST):
         return True  # "a hairdresser blow-drying"

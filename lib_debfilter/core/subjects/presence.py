@@ -7,16 +7,17 @@ from .identity import is_tagged_solo
 from .lexicon import words
 from .mentions import UNSURE, Mention, Person
 from .phrases import Phrase
+from .titles import mark_titles
 from .vocabulary import Kind
 
-TITLE = "part of a title"
 _NAMES = (Kind.NAME, Kind.ARTIST)
 KEYWORD = "a keyword, not another person"
 
 
-def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
+def mark_unlikely(prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> None:
     """Before mentions are joined, so that "loafers" cannot become the word for "1girl"."""
     topics = {phrase.section: phrase.clause for phrase in reversed(phrases) if _has_content(phrase)}
+    mark_titles(prompt, mentions, topics)
     listed = {mention.phrase.clause for mention in mentions if mention.is_tag and not mention.is_generic}
     credits = [phrase.clause for phrase in phrases if phrase.link[-1:] == ("by",) and _is_a_name(phrase)]
     for mention in mentions:
@@ -25,9 +26,7 @@ def mark_unlikely(phrases: Sequence[Phrase], mentions: Sequence[Mention]) -> Non
         clause = mention.phrase.clause
         is_in_a_list = clause - 1 in listed and (clause + 1 in listed or clause - 2 in listed)
         is_topic = clause <= topics.get(mention.phrase.section, clause)
-        if _is_in_a_title(mention):
-            mention.ignored = TITLE
-        elif credits and credits[0] <= clause and not is_topic and _could_be_an_artist(mention):
+        if credits and credits[0] <= clause and not is_topic and _could_be_an_artist(mention):
             mention.ignored = CREDIT
         elif mention.head.entry.guessed:
             mention.ignored = None if _is_pointed_out(mention) else UNSURE
@@ -103,24 +102,6 @@ def _can_stand_alone(mention: Mention, is_topic: bool) -> bool:
     if lemma in words("people:credited roles", "people:topics") or (gives_a_manner and not mention.is_generic):
         return is_topic
     return is_topic or mention.head.entry.common
-
-
-def _is_in_a_title(mention: Mention) -> bool:
-    """As in "The Wizard of Oz" and "a scene from The Godfather"."""
-    phrase, after = mention.phrase, mention.phrase.following
-    if phrase.determiner not in ("", "the") or mention.is_count_tag:
-        return False
-    is_show = phrase.link == ("of",) and phrase.previous is not None and phrase.previous.noun in words("grammar:shows")
-    if mention.head.capitalised and (is_show or phrase.link[-1:] in (("called",), ("titled",), ("says",))):
-        return True
-    if phrase.link[-1:] in (("from",), ("in",)) and phrase.previous:
-        is_source = not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures", "people:generic")
-        return mention.head.capitalised or (phrase.link[-1] == "from" and is_source)
-    if not mention.head.capitalised or after is None or not after.terms:
-        return False
-    runs_into_prompt = not after.link and after.determiner in ("a", "an")
-    is_of_a_name = after.link == ("of",) and after.determiner in ("", "the") and after.terms[-1].capitalised
-    return runs_into_prompt or is_of_a_name
 
 
 def _follows(last: Mention, mention: Mention, is_described: bool) -> bool:

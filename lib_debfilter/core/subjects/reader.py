@@ -43,7 +43,7 @@ def find_subjects(
     included, excluded, table = OwnWords(include), OwnWords(exclude), own_table(own_cues, kin)
     is_tags = is_tag_prompt(prompt)
     phrases, mentions = _read(prompt, included, table, is_tags)
-    mark_unlikely(phrases, [mention for mention in mentions if not included.lemma_of(mention.head.key)])
+    mark_unlikely(prompt, phrases, [mention for mention in mentions if not included.lemma_of(mention.head.key)])
     present = [mention for mention in mentions if not mention.ignored]
     join_same_people(phrases, present)
     mark_keywords(phrases, present)
@@ -54,7 +54,7 @@ def find_subjects(
     mark_characters(prompt, phrases, present, loras, is_tags)
     mark_other_language(prompt, phrases, mentions)
     if present and negative:
-        ruled_out = negative_prompt.ruled_out(*_read(negative, included, table, is_tags), own_cues)
+        ruled_out = negative_prompt.ruled_out(*_read(negative, included, table, is_tags, is_negative=True), own_cues)
         negative_prompt.apply(ruled_out, present)
     share_statements({mention.person for mention in present}, kin)
     shown = [mention for mention in mentions if not (mention.is_name and mention.ignored == CREDIT)]
@@ -62,9 +62,12 @@ def find_subjects(
     return [_report(mention, number, excluded) for mention, number in zip(shown, numbers, strict=True)]
 
 
-def _read(prompt: str, included: OwnWords, table: CueTable, is_tags: bool) -> tuple[list[Phrase], list[Mention]]:
+def _read(
+    prompt: str, included: OwnWords, table: CueTable, is_tags: bool, is_negative: bool = False
+) -> tuple[list[Phrase], list[Mention]]:
     tokens = tokenize(prompt)
-    phrases = read_phrases(read_terms(tokens, find_cues(prompt, tokens, table, is_tags), included))
+    terms = read_terms(tokens, find_cues(prompt, tokens, table, is_tags), included)
+    phrases = read_phrases(negative_prompt.telling_clauses(terms) if is_negative else terms)
     mentions = find_mentions(prompt, phrases)
     mark_absent(prompt, phrases, mentions)
     return phrases, mentions

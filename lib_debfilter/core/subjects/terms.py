@@ -84,9 +84,11 @@ def _names_a_series(tokens: Sequence[Token], opening: Term, last: int) -> bool:
 
 
 def _longest_entry(tokens: Sequence[Token], index: int, included: OwnWords) -> tuple[str, int, Entry]:
-    candidates = (*matches_at(tokens, index, included.starts), *matches_at(tokens, index, vocabulary.starts()))
-    for key, last in sorted(candidates, key=lambda candidate: -candidate[1]):
-        if lemma := included.lemma_of(key):
+    candidates = matches_at(tokens, index, vocabulary.starts())
+    if included.keys:
+        candidates = max(candidates, matches_at(tokens, index, included.starts), key=len)
+    for key, last in candidates:
+        if included.keys and (lemma := included.lemma_of(key)):
             return key, last, Entry(Kind.PERSON, lemma, plural=lemma != key)
         entry = vocabulary.look_up(key)
         if entry and not (entry.kind is Kind.NAME and last > index and _is_plain_english(tokens, index, last)):
@@ -102,7 +104,14 @@ def _is_plain_english(tokens: Sequence[Token], first: int, last: int) -> bool:
     if first and tokens[first].gap <= Gap.BRACKET and tokens[first - 1].word in ("a", "an"):
         return tokens[last].word == "who" or not tokens[last].capitalised
     goes_on = last + 1 < len(tokens) and tokens[last + 1].gap <= Gap.BRACKET
-    return tokens[last].word == "who" and goes_on and not tokens[last].capitalised
+    return (
+        tokens[last].word == "who" and goes_on and not tokens[last].capitalised and _opens_a_predicate(tokens[last + 1])
+    )
+
+
+def _opens_a_predicate(token: Token) -> bool:
+    entry = vocabulary.look_up(token.word)
+    return entry is not None and (entry.kind in (Kind.VERB, Kind.ADVERB) or entry.inflection is not None)
 
 
 def _attach(cue: Cue, covered: Sequence[Term]) -> None:

@@ -151,6 +151,8 @@ def matches_at(tokens: Sequence[Token], index: int, starts: Container[str]) -> l
     """The phrases worth looking up that begin at a token, longest first, each with the index of its last token."""
     key = tokens[index].word
     found = [(key, index)]
+    if key not in starts and not tokens[index].possessive:
+        return found
     while index + 1 < len(tokens) and tokens[index + 1].gap <= Gap.BRACKET:
         key += "'s" * tokens[index].possessive
         if key not in starts:

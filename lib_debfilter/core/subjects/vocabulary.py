@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cache, lru_cache
 
 from .cues import FEMALE, MALE
@@ -18,7 +18,7 @@ _SHORTEST_STEM = 3
 _LONGEST_WORD = 24
 
 
-class Kind(Enum):
+class Kind(IntEnum):  # hashed for every word, which a plain Enum does slowly
     PERSON = auto()
     NAME = auto()
     ARTIST = auto()
@@ -83,16 +83,25 @@ _PERSON_LISTS = {
     "wordnet/people:rarely people": Certainty.NEEDS_HUMAN_SIGN,
 }
 _NAME_LISTS = {
-    "names:artists": Kind.ARTIST,
+    "makers:artists": Kind.ARTIST,
     "names:famous": Kind.NAME,
     "wordnet/names:artists": Kind.ARTIST,
 }
+_LOOKS = ("makers:labels", "makers:looks")
 _THING_LISTS = ("people:not people", "wordnet/people:not people", "wordnet/names:places")
 
 
 @cache
 def starts() -> frozenset[str]:
-    lists = (*_PERSON_LISTS, *_NAME_LISTS, *_THING_LISTS, "people:groups", "wordnet/names:famous", "names:series")
+    lists = (
+        *_PERSON_LISTS,
+        *_NAME_LISTS,
+        *_THING_LISTS,
+        *_LOOKS,
+        "people:groups",
+        "wordnet/names:famous",
+        "names:series",
+    )
     return phrase_starts(phrase for name in lists for phrase in words(name)) | {"multiple", *"123456789"}
 
 
@@ -105,7 +114,7 @@ def look_up(key: str) -> Entry | None:
             return Entry(kind, key)
     if tag := COUNT_TAG.fullmatch(key):
         return Entry(Kind.PERSON, key, plural=not key.startswith("1") and bool(tag[1]))
-    if is_listed(key, words("people:not people")) or (is_phrase and key in words("names:series")):
+    if is_listed(key, words("people:not people")) or (is_phrase and key in words("names:series", *_LOOKS)):
         return Entry(Kind.NOUN, key)
     for name, kind in _NAME_LISTS.items():
         if key in words(name):
@@ -113,10 +122,18 @@ def look_up(key: str) -> Entry | None:
     if person := _listed_person(key):
         return person
     if not is_phrase:
-        return _open_class_word(key)
+        entry = _open_class_word(key)
+        run_together = None if entry.known else _names_run_together().get(key)
+        return Entry(run_together, key) if run_together else entry
     if key in words("wordnet/names:famous"):
         return Entry(Kind.NAME, key)
     return Entry(Kind.NOUN, key) if any(is_listed(key, words(name)) for name in _THING_LISTS) else None
+
+
+@cache
+def _names_run_together() -> dict[str, Kind]:
+    """Triggers are often a name without its spaces."""
+    return {name.replace(" ", ""): kind for title, kind in _NAME_LISTS.items() for name in words(title) if " " in name}
 
 
 def _listed_person(key: str) -> Entry | None:
