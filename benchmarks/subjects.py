@@ -46,6 +46,8 @@ HOSTILE = (
     "1girl, zrvk <lora:zrvk:1>, ",
     "a nurse, Ada Zrvk, ",
     "by zrvk, baker, ",
+    "king of the ",
+    "zrvk-baker-",
 )
 
 

@@ -23,6 +23,7 @@ def reasons(prompt: str) -> list[str | None]:
         "{} <lora:tiny_lora:0.3> <hypernet:tiny_hypernetwork:1>",
         "a photo of a {} <lora:myStyle:1>",
         "a {} <lora:qzx123:1>",
+        "a {} <lora:women:0.5>",
         "score_9, score_8_up, {}, solo, office <lora:InkWash_PonyXL:0.8>",
         "a {} in a park, masterpiece, best quality, sharp focus, soft light, film grain, high detail, natural colors",
         "by Annie Leibovitz, {}",

@@ -17,9 +17,9 @@ from .phrases import Phrase
 
 WEIGHTS = FOLDER / "name_weights.tsv"
 # In log odds. Changing a character is worse than missing an open person, so less than even odds are enough.
-ENOUGH = -0.8
+ENOUGH = -1.1
 # Beside a role, which is what this extension is for, a strange word is more often a style than in published prompts.
-ROLE_DISCOUNT = 1.0
+ROLE_DISCOUNT = 1.3
 _OF_SOMEBODY = NAME_SIGNS | {"two capitalised words apart", "plays the role", "sits for the picture"}
 _MOST_CLUES = 3
 

@@ -26,12 +26,15 @@ def _rules_out_humans(phrase: Phrase) -> bool:
 
 
 def first_species_tag(phrases: Sequence[Phrase]) -> int | None:
-    """The clause of the first tag that says what kind of being is shown, as in "portrait, goblin, red hair, thief"."""
+    """The clause of a tag that says, before any person word, what is shown: "portrait, goblin, red hair, thief"."""
     species = words("people:creatures", "people:species")
     for phrase in phrases:
-        is_tag = phrase.head is not None and not phrase.head.entry.plural and opens_clause(phrase)
-        if is_tag and phrase.noun in species:
+        if phrase.head is None:
+            continue
+        if phrase.noun in species and not (phrase.head.entry.plural or phrase.determiner) and opens_clause(phrase):
             return phrase.clause
+        if phrase.head.kind is Kind.PERSON:
+            break
     return None
 
 

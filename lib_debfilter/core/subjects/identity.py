@@ -157,7 +157,7 @@ def _join_by_apposition(
         earlier = by_phrase.get(topic)
         if earlier is None:
             if topic is topics[0] and (reason := _describes_other_being(topic, mention)):
-                mention.person.skipped = reason
+                mention.person.skip(reason)
         elif _is_apposition(earlier, mention, identities, is_solo):
             identities.merge(earlier, mention)
             return

@@ -8,6 +8,7 @@ from .lexicon import phrase_starts, words
 from .mentions import Mention
 from .phrases import Phrase
 from .terms import Term
+from .vocabulary import Kind
 
 TITLE = "part of a title"
 _RELEASE_YEAR = re.compile(r" ?\( ?(?:1 ?9|2 ?0) ?\d ?\d\b")
@@ -97,10 +98,10 @@ def _is_a_source(mention: Mention) -> bool:
         if phrase.link[-1:] == ("in",):
             return phrase.determiner == "the" and any(term.key in words("works:media") for term in phrase.terms[:-1])
         if phrase.link[-1:] == ("from",):
-            is_taken_from = len(phrase.link) > 1 or (mention.head.entry.plural and phrase is mention.phrase)
-            return (
-                not is_taken_from or not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures")
-            )
+            if not mention.head.entry.common or phrase.previous.noun in words("grammar:pictures"):
+                return True
+            is_acted_on = any(term.kind is Kind.VERB for term in (*phrase.previous.lead, *phrase.lead))
+            return not is_acted_on  # as in "taking advice from the nurse"
         if phrase.link != ("of",) or phrase.previous.noun in words("grammar:pictures"):
             return False
         phrase = phrase.previous
