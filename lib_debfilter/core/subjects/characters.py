@@ -28,7 +28,7 @@ def mark_characters(
     prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention], loras: Sequence[Lora], is_tags: bool
 ) -> None:
     people = [mention for mention in mentions if not mention.is_name]
-    if not people:
+    if all(mention.person.skipped for mention in people):
         return
     # Tags describe one picture together, while a sentence can put others beside the character.
     main = [mention for mention in people if is_tags or mention is people[0] or mention.is_tag]

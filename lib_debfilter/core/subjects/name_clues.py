@@ -49,9 +49,11 @@ def find_clues(
     clues = []
     for phrase, credit in _with_credits(phrases, is_tags):
         own = by_phrase.get(phrase)
+        if credit == "credited":
+            continue
         terms = _around_strange(phrase.terms[:-1] if own else phrase.terms)
         strange = [term for term in terms if _is_strange(term)]
-        if credit == "credited" or not (strange or _is_listed_in_plain_words(phrase)):
+        if not (strange or _is_listed_in_plain_words(phrase)):
             continue
         terms = terms or phrase.terms[-LONGEST_NAME:]
         text = prompt[terms[0].start : terms[-1].end][:_LONGEST_TEXT]
@@ -97,7 +99,7 @@ def _around_strange(terms: Sequence[Term]) -> Sequence[Term]:
 def _is_strange(term: Term) -> bool:
     if term.kind is Kind.NAME or (term.gap is Gap.HYPHEN and _FILE_ENDING.fullmatch(term.key)):
         return True
-    if term.cues or term.kind is Kind.ARTIST or is_word(term.key) or (term.entry.known and not term.coined):
+    if (term.entry.known and not term.coined) or term.cues or term.kind is Kind.ARTIST or is_word(term.key):
         return False
     if term.coined:
         return True

@@ -44,6 +44,8 @@ class Phrase:
     @property
     def link(self) -> tuple[str, ...]:
         """How it hangs on what came before: ("who", "works", "as")."""
+        if not self.lead:
+            return ()
         return tuple(term.key for term in self.lead[-_LOOKAHEAD - 1 :] if term.kind is not Kind.DETERMINER)
 
     @property
@@ -63,11 +65,10 @@ def read_phrases(terms: Sequence[Term]) -> list[Phrase]:
         if not phrases or (term.gap >= Gap.COMMA and not _continues_adjectives(phrases[-1], term)):
             phrases.append(_new_clause(phrases[-1] if phrases else None, term.gap))
         phrase = phrases[-1]
-        if _joins_adjectives(phrase, term, ahead):
-            term.kind = Kind.ADJECTIVE
-        elif term.kind in CONTENT and _is_verb(phrase, term, ahead):
-            term.kind = Kind.VERB
-        elif term.kind not in CONTENT and _is_inside_modifier(phrase, term, ahead):
+        if term.kind in CONTENT:
+            if term.entry.inflection and _is_verb(phrase, term, ahead):
+                term.kind = Kind.VERB
+        elif _joins_adjectives(phrase, term, ahead) or _is_inside_modifier(phrase, term, ahead):
             term.kind = Kind.ADJECTIVE
         if phrase.terms and (term.kind not in CONTENT or _ends_before(phrase, term, ahead)):
             phrase.following = Phrase(term.gap, phrase.clause, phrase.sentence, phrase.section, previous=phrase)
@@ -113,7 +114,7 @@ def _is_being(term: Term) -> bool:
 def _settle_head(phrase: Phrase) -> None:
     """Let context decide: "a professional" is a person and "professional" is not; any job worked is a person."""
     head = phrase.head
-    if head is None:
+    if head is None or not (head.kind is Kind.PERSON or phrase.lead):
         return
     is_described = any(term.in_adjective_cue or term.key in words("grammar:of people") for term in phrase.terms[:-1])
     is_placed = head.key in ("human", "female", "male") and phrase.next_word in words("grammar:placing")
@@ -168,7 +169,7 @@ def _person_follows(ahead: Sequence[Term]) -> bool:
 def _is_verb(phrase: Phrase, term: Term, ahead: Sequence[Term]) -> bool:
     inflection = term.entry.inflection
     is_hyphenated = term.gap is Gap.HYPHEN or bool(ahead and ahead[0].gap is Gap.HYPHEN)
-    if inflection is None or term.in_adjective_cue or term.possessive or is_hyphenated or term.gap is Gap.OPTION:
+    if term.in_adjective_cue or term.possessive or is_hyphenated or term.gap is Gap.OPTION:
         return False
     if term.key in words("grammar:likeness") or (phrase.determiner and not phrase.terms):
         return False

@@ -146,6 +146,8 @@ def _is_given_name(term: Term) -> bool:
 
 
 def _make_a_name(first: Term, second: Term) -> bool:
+    if not (first.capitalised or first.key in words("names:titles", "names:given names", "names:ranks")):
+        return False
     if first.possessive or second.kind not in CONTENT | {Kind.ADVERB} or " " in first.key:
         return False
     is_unusual = not second.entry.known or second.kind in (Kind.NAME, Kind.ARTIST)

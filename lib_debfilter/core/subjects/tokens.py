@@ -97,6 +97,8 @@ def tokenize(prompt: str) -> list[Token]:
 
 def _word_tokens(piece: re.Match[str], gap: Gap, in_qualifier: bool) -> list[Token]:
     text, (start, end) = piece["word"], piece.span("word")
+    if text.isalpha() and text.islower() and not piece["possessive"]:  # most words, so worth a short cut
+        return [Token(text, start, end, gap, qualifier=in_qualifier)]
     word = text.lower().replace("\u2019", "'").replace(" ", "").replace("&", "n")  # "2 5" and "D & D"
     if word.startswith(("y.", "y/")):
         word = "yo"
