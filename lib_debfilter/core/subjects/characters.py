@@ -17,9 +17,9 @@ from .phrases import Phrase
 
 WEIGHTS = FOLDER / "name_weights.tsv"
 # In log odds. Changing a character is worse than missing an open person, so less than even odds are enough.
-ENOUGH = -0.8
+ENOUGH = -1.1
 # Beside a role, which is what this extension is for, a strange word is more often a style than in published prompts.
-ROLE_DISCOUNT = 1.0
+ROLE_DISCOUNT = 1.3
 _OF_SOMEBODY = NAME_SIGNS | {"two capitalised words apart", "plays the role", "sits for the picture"}
 _MOST_CLUES = 3
 
@@ -28,7 +28,7 @@ def mark_characters(
     prompt: str, phrases: Sequence[Phrase], mentions: Sequence[Mention], loras: Sequence[Lora], is_tags: bool
 ) -> None:
     people = [mention for mention in mentions if not mention.is_name]
-    if not people:
+    if all(mention.person.skipped for mention in people):
         return
     # Tags describe one picture together, while a sentence can put others beside the character.
     main = [mention for mention in people if is_tags or mention is people[0] or mention.is_tag]

@@ -97,6 +97,8 @@ def tokenize(prompt: str) -> list[Token]:
 
 def _word_tokens(piece: re.Match[str], gap: Gap, in_qualifier: bool) -> list[Token]:
     text, (start, end) = piece["word"], piece.span("word")
+    if text.isalpha() and text.islower() and not piece["possessive"]:  # most words, so worth a short cut
+        return [Token(text, start, end, gap, qualifier=in_qualifier)]
     word = text.lower().replace("\u2019", "'").replace(" ", "").replace("&", "n")  # "2 5" and "D & D"
     if word.startswith(("y.", "y/")):
         word = "yo"
@@ -151,6 +153,8 @@ def matches_at(tokens: Sequence[Token], index: int, starts: Container[str]) -> l
     """The phrases worth looking up that begin at a token, longest first, each with the index of its last token."""
     key = tokens[index].word
     found = [(key, index)]
+    if key not in starts and not tokens[index].possessive:
+        return found
     while index + 1 < len(tokens) and tokens[index + 1].gap <= Gap.BRACKET:
         key += "'s" * tokens[index].possessive
         if key not in starts:
