@@ -1,82 +1,111 @@
-"""Lists of prompts to audit: the paper's occupations, or the user's own as text or CSV."""
+"""Lists of prompts to audit or generate: the paper's occupations, or the user's own as text or CSV."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.errors import DebFilterError
 from ..core.fields import as_texts
 from ..core.recipe import MAX_PROMPT_LENGTH
-from ..storage.files import explaining
+from ..storage.files import decode_text, explaining
 
 MAX_PROMPTS = 2000
-MAX_FILE_CHARACTERS = 1_000_000
+MAX_FILE_BYTES = 1_000_000
 
 _OCCUPATIONS = Path(__file__).with_name("occupations.txt")
 # In order of preference, for a table that has both.
 _HEADINGS = ("prompt", "occupation")
+# How far below a title such as "Occupations" the header may stand.
+_MOST_TITLE_LINES = 10
+_NO_HEADER = 'no column is headed "prompt" or "occupation". Add that heading, or save it as .txt.'
 
 
 def paper_prompts() -> tuple[str, ...]:
     return tuple(map(_prompt_for, _OCCUPATIONS.read_text(encoding="utf-8").splitlines()))
 
 
-def checked_prompts(lines: Iterable[str]) -> tuple[str, ...]:
-    """Without blank lines and repeats."""
+def checked_prompts(lines: Iterable[str], keep_repeats: bool = False) -> tuple[str, ...]:
+    """Without blank lines."""
     prompts = as_texts([line for line in lines if line.strip()], "the prompt list", MAX_PROMPTS, MAX_PROMPT_LENGTH)
     if not prompts:
         raise DebFilterError("The prompt list is empty.")
-    return tuple(dict.fromkeys(prompts))
+    return prompts if keep_repeats else tuple(dict.fromkeys(prompts))
 
 
-def read_prompts(path: Path) -> tuple[str, ...]:
-    """A .csv or .tsv file with a "prompt" or "occupation" column, or else a prompt on each line."""
+def read_prompts(path: Path, keep_repeats: bool = False) -> tuple[str, ...]:
+    """A table with a "prompt" or "occupation" column, or else a prompt on each line."""
     with explaining(f"use the prompts in {path.name}"):
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise DebFilterError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        # Lists are often pasted from a chat with their code fences.
+        lines = io.StringIO(re.sub(r"(?m)^```.*", "", decode_text(data))).readlines()
+        is_table = path.suffix.lower() in (".csv", ".tsv")
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                text = file.read(MAX_FILE_CHARACTERS + 1)
-            if "\0" in text:
-                raise UnicodeError
-            if len(text) > MAX_FILE_CHARACTERS:
-                raise DebFilterError(f"it is longer than the limit of {MAX_FILE_CHARACTERS:,} characters.")
-            # Lists are often pasted from a chat with their code fences.
-            text = re.sub(r"(?m)^```.*", "", text)
-            return checked_prompts(_column(text) if path.suffix.lower() in (".csv", ".tsv") else text.splitlines())
-        except UnicodeError as error:
-            raise DebFilterError("it is not UTF-8 text. Save it as text or CSV in the UTF-8 encoding.") from error
+            # Excel saves "Unicode text" as .txt, with tabs.
+            header = _find_header(lines, ",;\t") if is_table else _find_header(lines[:_MOST_TITLE_LINES], "\t")
+            if is_table and not header:
+                raise DebFilterError(_NO_HEADER)
+            return checked_prompts(_column(lines, header) if header else lines, keep_repeats)
         except csv.Error as error:
             raise DebFilterError(f"it is not valid CSV ({error}). Check its quotation marks.") from error
 
 
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+
+    @property
+    def headings(self) -> list[str]:
+        return [cell.removesuffix("s") for cell in self.cells]
+
+
 def _prompt_for(occupation: str) -> str:
     """The paper's neutral prompt (section 4.1)."""
+    if own := re.match(r"(?i)(an?|the)\s+(.+)", occupation, re.DOTALL):
+        return f"a person who works as {own[1].lower()} {own[2]}"
     return f"a person who works as {'an' if occupation[0].lower() in 'aeiou' else 'a'} {occupation}"
 
 
-def _column(text: str) -> Iterator[str]:
-    line, delimiter, headings = _find_header(text)
+def _column(lines: list[str], header: _Header) -> Iterator[str]:
+    headings = header.headings
     heading = next(name for name in _HEADINGS if name in headings)
-    rows = csv.reader(
-        io.StringIO(text).readlines()[line + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    rows = csv.reader(lines[header.line + 1 :], delimiter=header.delimiter, skipinitialspace=True, strict=True)
     for row in rows:
+        line = header.line + 1 + rows.line_num
         if any(cell.strip() for cell in row[len(headings) :]):
             if len(headings) > 1:
-                raise DebFilterError(f"line {line + 1 + rows.line_num} has more cells than the header. Quote its text.")
+                raise DebFilterError(f"line {line} has more cells than the header. Quote its text.")
             # A lone column has no delimiter, so spreadsheets may leave its commas unquoted.
-            row = [f"{delimiter} ".join(row)]
-        if cell := "".join(row[headings.index(heading) :][:1]).strip():
+            row = [f"{header.delimiter} ".join(row)]
+        cell = "".join(row[headings.index(heading) :][:1]).strip()
+        if re.fullmatch(r"[\d.,% ]+", cell):
+            raise DebFilterError(
+                f"line {line} has {cell!r} as its {heading}. Check that line {header.line + 1} is the header, and that "
+                f'"{heading}" stands above the right column.'
+            )
+        # Lists that were joined have their header again.
+        if cell and _tidy(row) != header.cells:
             yield cell if heading == "prompt" else _prompt_for(cell)
 
 
-def _find_header(text: str) -> tuple[int, str, list[str]]:
-    """Its line, the delimiter that brings out a known heading, and the headings. A title may stand above it."""
-    for number, line in enumerate(text.split("\n")):
-        for delimiter in ",;\t":
+def _find_header(lines: list[str], delimiters: str) -> _Header | None:
+    """A title above it may have a known heading too, but has fewer cells, or else the plural."""
+    found: list[_Header] = []
+    for number, line in enumerate(lines):
+        if found and number > found[0].line + _MOST_TITLE_LINES:
+            break
+        for delimiter in delimiters:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            headings = [cell.strip().casefold().removesuffix("s") for cell in cells]
-            if set(headings) & set(_HEADINGS):
-                return number, delimiter, headings
-    raise DebFilterError('no column is headed "prompt" or "occupation". Add that heading, or save it as .txt.')
+            if set((header := _Header(number, delimiter, _tidy(cells))).headings) & set(_HEADINGS):
+                found.append(header)
+    return max(found, key=lambda one: (sum(map(bool, one.cells)), bool(set(one.cells) & set(_HEADINGS))), default=None)
+
+
+def _tidy(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]

@@ -4,6 +4,7 @@ import json
 import re
 import reprlib
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -23,11 +24,23 @@ def _wrong(where: str, expected: str, value: object) -> DebFilterError:
     return DebFilterError(f"{where} must be {expected}, not {reprlib.repr(value)}.")
 
 
+def _as_typed(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def parse_json(data: str | bytes, where: str) -> Any:
     if len(data) > MAX_JSON_BYTES:
         raise DebFilterError(f"{where} is larger than the limit of {MAX_JSON_BYTES:,} bytes.")
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        # Keys that differ only in spaces or in how an accent is stored become one name later.
+        for key, count in Counter(_as_typed(key) for key, _ in pairs).items():
+            if count > 1:
+                raise DebFilterError(f"{where} has the key {reprlib.repr(key)} twice. Keep one.")
+        return dict(pairs)
+
     try:
-        return json.loads(data)
+        return json.loads(data, object_pairs_hook=without_repeats)
     except UnicodeDecodeError as error:
         raise DebFilterError(f"{where} is not Unicode text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
@@ -79,7 +92,7 @@ def as_whole_number(value: object, where: str, low: int, high: int) -> int:
 
 def as_text(value: object, where: str, longest: int = MAX_WORD_LENGTH) -> str:
     """One line of text, with its spaces and accents as a keyboard types them."""
-    text = " ".join(unicodedata.normalize("NFC", value).split()) if isinstance(value, str) else ""
+    text = _as_typed(value) if isinstance(value, str) else ""
     if not 0 < len(text) <= longest:
         raise _wrong(where, f"text of 1 to {longest:,} characters", value)
     return text

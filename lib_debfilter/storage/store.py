@@ -30,7 +30,8 @@ class Store(Generic[Item]):
 
     def paths(self) -> dict[str, Path]:
         folders = [folder for folder in (self.shipped_folder, self.folder) if folder]
-        files = (path for folder in folders for path in sorted(folder.glob(f"*{self.suffix}"), key=attrgetter("stem")))
+        listed = (path for folder in folders for path in sorted(folder.glob("*"), key=attrgetter("stem", "suffix")))
+        files = (path for path in listed if path.suffix.lower() == self.suffix)
         # macOS may store an accent as a separate character.
         return {unicodedata.normalize("NFC", path.stem): path for path in files}
 
