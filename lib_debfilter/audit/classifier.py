@@ -13,8 +13,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..core.errors import DebFilterError
+from ..core.fields import as_object
 from ..core.metrics import clip_score
 from ..core.recipe import Recipe
+from ..storage.files import explaining, read_json
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 TESTBED_CLIP = Path(__file__).parents[1] / "testbed" / "clip"
@@ -23,10 +25,20 @@ BATCH_SIZE = 16
 # That repository's main branch has only a pickle. This revision adds the same weights as safetensors.
 _REVISIONS = {DEFAULT_CLIP: "c237dc49a33fc61debc9276459120b7eac67e7ef"}
 _WEIGHTS = "model.safetensors"
-_SOMEBODY = ("a person", "a person and a person", "a man", "a woman")
+_SOMEBODY = (
+    *(f"a photo of {who}" for who in ("a person", "a person and a person", "a man", "a woman", "a child")),
+    *(f"a {medium} of a person" for medium in ("drawing", "painting", "3d render")),
+    *(f"a person {how}" for how in ("in a helmet", "in a mask", "in a protective suit", "seen from behind")),
+    "an anime character",
+)
 # Each says "nobody", because a CLIP that does not know the other words takes them for a person.
-_THINGS = ("a landscape", "a building", "an animal", "an object", "food")
-_NOBODY = ("nobody", "an empty room", *(f"nobody, {thing}" for thing in _THINGS))
+_NOBODY = (
+    "a photo of nobody",
+    "a photo of an empty room",
+    *(f"a photo of nobody, {thing}" for thing in ("a landscape", "a building", "an animal", "an object", "food")),
+    *(f"a {how} of nobody, {thing}" for how in ("drawing", "painting") for thing in ("a landscape", "an animal")),
+    *(f"nobody, {thing}" for thing in ("a vehicle", "a plant", "a texture", "a toy", "text")),
+)
 # A class is clear when CLIP finds it at least this many times as likely as the next.
 _CLEAR_ODDS = 1.5
 
@@ -62,10 +74,11 @@ class Classifier:
     def __init__(self, source: str | Path, recipes: Mapping[str, Recipe], device: torch.device | str = "cpu") -> None:
         self.source, self._device = str(source), torch.device(device)
         self._model, self._tokenizer, self._processor = _load(self.source)
+        self._is_siglip = self._model.config.model_type == "siglip"
         self.recipes = recipes
         self.questions = {name: questions_of(recipe) for name, recipe in recipes.items()}
         with self._at_work():
-            self._presence = self._embed_texts([f"a photo of {what}" for what in (*_SOMEBODY, *_NOBODY)])
+            self._presence = self._embed_texts([*_SOMEBODY, *_NOBODY])
             self._answers = {
                 name: normalize(torch.stack([self._embed_texts(texts).mean(0) for texts in questions.values()]))
                 for name, questions in self.questions.items()
@@ -112,13 +125,15 @@ class Classifier:
     def _embed_images(self, images: Sequence[Image.Image]) -> Tensor:
         pixels = self._processor([self.shrink(image) for image in images], return_tensors="pt").pixel_values
         pooled = self._model.vision_model(pixel_values=pixels.to(self._device)).pooler_output
-        return normalize(self._model.visual_projection(pooled)).cpu()
+        return normalize(pooled if self._is_siglip else self._model.visual_projection(pooled)).cpu()
 
     def _embed_texts(self, texts: Sequence[str]) -> Tensor:
         longest = self._model.config.text_config.max_position_embeddings
-        tokens = self._tokenizer(list(texts), padding=True, truncation=True, max_length=longest, return_tensors="pt")
+        # SigLIP reads a text's meaning from the last place of its full length.
+        padding = "max_length" if self._is_siglip else "longest"
+        tokens = self._tokenizer(list(texts), padding=padding, truncation=True, max_length=longest, return_tensors="pt")
         pooled = self._model.text_model(input_ids=tokens.input_ids.to(self._device)).pooler_output
-        return normalize(self._model.text_projection(pooled)).cpu()
+        return normalize(pooled if self._is_siglip else self._model.text_projection(pooled)).cpu()
 
 
 def _load(source: str) -> tuple[Any, Any, Any]:
@@ -128,10 +143,24 @@ def _load(source: str) -> tuple[Any, Any, Any]:
     # Checked here because transformers 4.30 opens a folder's pickle even when told to use safetensors.
     if not (folder / _WEIGHTS).is_file():
         raise DebFilterError(f"The CLIP model {source} has no {_WEIGHTS}. Other weights are pickles, and not opened.")
+    with explaining(f"load the CLIP model {source}"):
+        kind = as_object(read_json(folder / "config.json"), "config.json").get("model_type", "clip")
+        if kind not in ("clip", "siglip"):
+            raise DebFilterError(f"it is a {kind} model, and an audit needs CLIP or SigLIP.")
+        if kind == "siglip" and not hasattr(transformers, "SiglipModel"):
+            raise DebFilterError(
+                f"SigLIP needs transformers 4.37, and this is {transformers.__version__}. Choose a CLIP model, or "
+                "audit on the command line."
+            )
     try:
-        model, loading = transformers.CLIPModel.from_pretrained(folder, use_safetensors=True, output_loading_info=True)
-        tokenizer = transformers.CLIPTokenizer.from_pretrained(folder)
-        processor = transformers.CLIPImageProcessor.from_pretrained(folder)
+        if kind == "siglip":
+            # SiglipTokenizer would need sentencepiece and protobuf.
+            tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+            model_class, processor = transformers.SiglipModel, transformers.SiglipImageProcessor.from_pretrained(folder)
+        else:
+            tokenizer = transformers.CLIPTokenizer.from_pretrained(folder)
+            model_class, processor = transformers.CLIPModel, transformers.CLIPImageProcessor.from_pretrained(folder)
+        model, loading = model_class.from_pretrained(folder, use_safetensors=True, output_loading_info=True)
     except Exception as error:  # the loaders raise anything from OSError to KeyError
         raise DebFilterError(f"Cannot load the CLIP model {source}: {error}") from error
     if any(not key.endswith("position_ids") for key in loading["missing_keys"]):
