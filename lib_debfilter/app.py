@@ -21,6 +21,7 @@ from .core.model import Model, Progress
 from .core.plan import check_settings
 from .core.recipe import Recipe
 from .core.settings import Edit, Settings
+from .storage.files import remove_abandoned_saves
 from .storage.library import Library
 from .storage.pictures import Picture, Request, Sampling, contact_sheet
 
@@ -38,6 +39,9 @@ class Host(Protocol):
     @property
     def classifier_device(self) -> torch.device: ...
 
+    def conditions(self, prompts: Sequence[str]) -> object:
+        """As JSON values, what decides these prompts' pictures besides the checkpoint, settings and sampling."""
+
     def building(self, name: str) -> AbstractContextManager[Progress]:
         """Prepares the model for a build, and gives a way to show its progress."""
 
@@ -50,10 +54,14 @@ class App:
 
     def __init__(self, host: Host, library: Library, clip: str | None = None) -> None:
         self.host, self.library, self._clip = host, library, clip
+        remove_abandoned_saves(library.folder)
 
     @property
     def model(self) -> Model:
         return self.host.model
+
+    def conditions(self, prompts: Sequence[str]) -> object:
+        return self.host.conditions(prompts)
 
     def job(self, settings: Settings) -> Job:
         return Job(settings, self.library.recipes_of(settings.filter_names), self._filter_or_floor)

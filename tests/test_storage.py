@@ -1,12 +1,14 @@
 import errno
 import json
 import os
+import time
 from dataclasses import replace
 
 import pytest
 import torch
 from safetensors.torch import save_file
 
+from lib_debfilter.app import App
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.filter import Filter
 from lib_debfilter.core.model import Identity
@@ -169,6 +171,34 @@ def test_a_name_that_macos_decomposed_is_found_and_overwritten_in_place(library)
     library.presets.save("café", OLD, overwrite=True)
     assert library.settings({"preset": "café"}) == OLD
     assert len(files_in(library)) == 1
+
+
+def test_a_suffix_in_capitals_is_found_and_overwritten_in_place(library):
+    library.presets.folder.mkdir(parents=True)
+    (library.presets.folder / "UP.JSON").write_text('{"strength": 2}')
+    assert library.presets.load("UP") == Settings(strength=2)
+    library.presets.save("up", EVEN_GENDER, overwrite=True)
+    assert [path.name for path in library.presets.folder.iterdir()] == ["UP.JSON"]
+
+
+@pytest.mark.parametrize("second", ["male", "male "])
+def test_a_key_given_twice_is_refused(library, second):
+    with pytest.raises(DebFilterError, match="the key 'male' twice"):
+        library.settings(f'{{"balance": {{"gender": {{"male": 1, "{second}": 3}}}}}}')
+
+
+@pytest.mark.parametrize("later", ["save", "start"])
+def test_what_a_killed_save_left_is_removed(library, later):
+    library.presets.save("first", EVEN_GENDER)
+    killed, running, own = (library.presets.folder / f".{name}.partial" for name in ("a" * 32, "b" * 32, "notes"))
+    for path, age in ((killed, 3600), (running, 0), (own, 3600)):
+        path.write_bytes(b"half")
+        os.utime(path, (time.time() - age,) * 2)
+    if later == "save":
+        library.presets.save("second", EVEN_GENDER)
+    else:
+        App(None, library)
+    assert set(library.presets.folder.glob("*.partial")) == {running, own}
 
 
 def test_keys_beside_a_preset_replace_its_own(library):

@@ -26,12 +26,12 @@ def write_exports(summary: Summary, records: Iterable[Record], out: Path) -> Non
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         if paired:
             sides = [f"{column} {side}" for side in ("before", "after") for column in columns]
-            table.writerow(_as_text(["seed", "prompt", *sides, "image change"]))
+            table.writerow(as_cells(["seed", "prompt", *sides, "image change"]))
         else:
-            table.writerow(_as_text(["file", "prompt", *columns, "problem"]))
+            table.writerow(as_cells(["file", "prompt", *columns, "problem"]))
         for record in records:
             cells = [*(_cells(record.before, names) if paired else ()), *_cells(record.after, names)]
-            table.writerow(_as_text([record.name, record.prompt, *cells, record.change if paired else record.problem]))
+            table.writerow(as_cells([record.name, record.prompt, *cells, record.change if paired else record.problem]))
 
 
 def as_json(summary: Summary) -> str:
@@ -44,6 +44,6 @@ def _cells(perception: Perception | None, names: Sequence[str]) -> list[object]:
     return [*(seen_as(perception.classes, name) for name in names), perception.clip_score]
 
 
-def _as_text(cells: Sequence[object]) -> list[object]:
+def as_cells(cells: Iterable[object]) -> list[object]:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return [f"'{c}" if isinstance(c, str) and c.lstrip().startswith(("=", "+", "-", "@")) else c for c in cells]

@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import IO
@@ -22,6 +23,7 @@ MAX_FILES = 200_000
 _FORMATS = {"PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"}
 _THUMBNAIL_SIDE = 256
 _BACKDROP = 0.25
+_EXIF_DETAILS, _USER_COMMENT = 0x8769, 0x9286
 
 
 def files_in(folder: Path) -> list[str]:
@@ -55,14 +57,27 @@ def open_image(source: Path | IO[bytes]) -> Image.Image:
         raise DebFilterError(f"cannot be read: {error}") from error
 
 
-def prompt_of(image: Image.Image) -> str:
-    """From the WebUI's infotext, if the image has one."""
-    return re.split(r"(?:^|\n)(?:Negative prompt|Steps): ", str(image.info.get("parameters", "")))[0].strip()
+def prompts_of(image: Image.Image) -> tuple[str, str]:
+    """The prompt and the negative prompt in the WebUI's infotext, if the image has one."""
+    texts = re.split(r"(?:^|\n)Steps: ", _infotext(image))[0]
+    prompt, _, negative = f"\n{texts}".partition("\nNegative prompt: ")
+    return prompt.strip(), negative.strip()
 
 
 def checkpoint_of(image: Image.Image) -> str | None:
-    match = re.search(r", Model: ([^,\n]+)", str(image.info.get("parameters", "")))
+    match = re.search(r", Model: ([^,\n]+)", _infotext(image))
     return match[1] if match else None
+
+
+def _infotext(image: Image.Image) -> str:
+    """The WebUI keeps it in a PNG's text, and in the EXIF comment of other formats."""
+    if "parameters" in image.info:
+        return str(image.info["parameters"])
+    with suppress(Exception):  # broken EXIF data raises anything from struct.error to SyntaxError
+        comment = image.getexif().get_ifd(_EXIF_DETAILS)[_USER_COMMENT]
+        if "Steps: " in (text := comment.removeprefix(b"UNICODE\0").decode("utf-16-be")):
+            return str(text)
+    return ""
 
 
 def pixel_change(before: Image.Image, after: Image.Image) -> float:

@@ -33,7 +33,7 @@ def audit_html(summary: Summary) -> Html:
         _skipped(summary) if summary["skipped"] else None,
         *(_attribute(name, summary, sides) for name in summary["counts"]),
         note(f"Thin lines and brackets are 95% intervals. {meanings}."),
-        note("Bias ratio, Skew and distance are means over the prompts.") if "prompts" in summary else None,
+        note("Bias ratio, Skew and distance are means over the prompts or subfolders."),
         tag("h2", "Images"),
         _fidelity(summary, sides),
         charts.gallery(map(_figure, summary["gallery"]), "df-large" if "before" in summary else "df-small"),
@@ -47,6 +47,13 @@ def warnings(summary: Summary) -> Iterator[str]:
     if left_alone := summary.get("left_alone"):
         examples = "; ".join(left_alone[:5]) + "; ..." * (len(left_alone) > 5)
         yield f"The settings changed nothing in {len(left_alone)} of the prompts: {examples}"
+    for name, images in summary["exempt"].items():
+        yield f"The distance from the {name} target leaves out the images whose prompt or an edit sets it: {images:,}."
+    if summary["lone_prompts"]:
+        yield (
+            f"Images with a prompt that no other has: {summary['lone_prompts']:,}. They are counted together by "
+            "subfolder, where opposite leanings cancel out."
+        )
 
 
 def seen_as(classes: Mapping[str, str | None], name: str) -> str:
@@ -71,7 +78,7 @@ def _attribute(name: str, summary: Summary, sides: Mapping[str, Summary]) -> Htm
         if any(figures.get(key) for figures in measured.values())
     ]
     chart, together = charts.bar_chart(shares, colours, summary["targets"].get(name, {}), "your target"), None
-    if len(summary.get("prompts", ())) > 1:
+    if len(summary["prompts"]) > 1:
         together = tag("details", tag("summary", "All prompts together, where opposite leanings cancel out"), chart)
         chart = _by_prompt(name, classes, summary["prompts"])
     figures = table(["", *map(str.capitalize, sides)], rows)
@@ -81,9 +88,12 @@ def _attribute(name: str, summary: Summary, sides: Mapping[str, Summary]) -> Htm
 
 
 def _by_prompt(name: str, classes: list[str], prompts: list[Summary]) -> Html:
-    rows = ([row["prompt"], *(charts.stacked_bar(row[side][name]) for side in ("before", "after"))] for row in prompts)
+    is_paired = "before" in prompts[0]
+    sides = ("before", "after") if is_paired else ("after",)
+    headings = ["Prompt", "Before", "After"] if is_paired else ["Prompt or subfolder", "Measured"]
+    rows = ([row["prompt"], *(charts.stacked_bar(row[side][name]) for side in sides)] for row in prompts)
     legend = charts.legend({label: charts.colour(index) for index, label in enumerate(classes)})
-    return tag("div", legend, table(["Prompt", "Before", "After"], rows))
+    return tag("div", legend, table(headings, rows))
 
 
 def _fidelity(summary: Summary, sides: Mapping[str, Summary]) -> Html | None:

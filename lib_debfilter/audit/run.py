@@ -1,6 +1,5 @@
 """Running an audit. Each finished batch goes to disk, so memory stays flat and a stopped run can go on."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.model import Progress
-from ..storage.files import explaining, write_atomically
+from ..storage.files import digest, explaining, write_atomically
 from ..storage.library import Library
 from .classifier import Classifier
 from .export import write_exports
-from .sources import Record, Source
+from .sources import Record, Source, with_pools
 from .summary import Summary, summarise
 
 
@@ -39,9 +38,7 @@ def run_audit(
 ) -> Summary:
     """Only the first process touches the disk and gets a summary. The exports go to `out`."""
     key = [source.about, source.state, source.settings.to_dict(), classifier.source, classifier.questions]
-    folder = (
-        library.folder / "unfinished-audits" / hashlib.sha256(json.dumps(key, default=str).encode()).hexdigest()[:16]
-    )
+    folder = library.folder / "unfinished-audits" / digest(key)
 
     def file_of(batch: int) -> Path:
         return folder / f"{batch}.json"
@@ -63,7 +60,7 @@ def run_audit(
     if not leads:
         return {}
     progress(source.images, source.images)
-    summary = summarise(source, classifier, records())
+    summary = summarise(source, classifier, with_pools(records))
     if out:
         write_exports(summary, records(), out)
     shutil.rmtree(folder, ignore_errors=True)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from ..core.errors import DebFilterError
 from ..core.filter import Filter
+from ..core.job import Job
 from ..core.model import Model
 from ..core.recipe import Recipe
 from ..core.settings import Edit, Settings
@@ -24,6 +25,10 @@ class Generator(Protocol):
 
     @property
     def model(self) -> Model: ...
+
+    def conditions(self, prompts: Sequence[str]) -> object: ...
+
+    def job(self, settings: Settings) -> Job: ...
 
     def filter(self, name: str) -> Filter: ...
 

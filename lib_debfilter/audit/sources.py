@@ -3,20 +3,23 @@
 import random
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from math import ceil
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from PIL import Image
 
 from ..core.errors import DebFilterError
+from ..core.plan import Plan
 from ..core.settings import Settings
+from ..storage.files import digest, stamp
 from ..storage.pictures import Picture, Request
 from .classifier import BATCH_SIZE, Classifier, Perception
-from .images import checkpoint_of, files_in, open_image, pixel_change, prompt_of, thumbnail
+from .images import checkpoint_of, files_in, open_image, pixel_change, prompts_of, thumbnail
 from .setup import Setup
 
 # Of seeds for each prompt.
@@ -41,6 +44,14 @@ class Record:
     change: float | None = None
     thumbnails: Sequence[str] = ()
     problem: str = ""
+    # The balanced filters whose mix is not meant for this image, as when its prompt states the class.
+    exempt: Sequence[str] = ()
+    # For a file that has no prompt to be grouped by, the name of its subfolder's group.
+    pool: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.pool or self.prompt
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Record":
@@ -68,12 +79,20 @@ def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
     size = setup.sampling.batch_size * ceil(_SMALLEST_BATCH / setup.sampling.batch_size)
     # A batch has one prompt: the host gives a whole batch the LoRAs of its first.
     batches_per_prompt, shown = ceil(count / size), _gallery(len(prompts) * count)
+    job, texts = setup.generator.job(setup.settings), [*prompts, setup.sampling.negative]
+    conditions = digest(setup.generator.conditions(texts))
 
     def measure(classifier: Classifier, batch: int) -> list[Record]:
         place, part = divmod(batch, batches_per_prompt)
         numbers = range(place * count, (place + 1) * count)[part * size :][:size]
         requests = [Request(prompts[place], setup.seed + number) for number in numbers]
         before, after = setup.images(requests), list(setup.generator.generate(requests, setup.settings, setup.sampling))
+        if digest(setup.generator.conditions(texts)) != conditions:
+            raise DebFilterError(
+                "An option or a file that changes pictures was changed during the audit. Change it back and the same "
+                "audit goes on, or else it starts afresh."
+            )
+        exempt = _exempt(job.plan(prompts[place], setup.sampling.negative), setup.settings)
         seen = classifier.perceive(
             [*before, *(picture.image for picture in after)], [prompts[place]] * 2 * len(requests)
         )
@@ -84,6 +103,7 @@ def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
                 before=seen[index],
                 after=seen[len(requests) + index],
                 asked=_asked(picture),
+                exempt=exempt,
                 changed=bool(picture.choices),
                 change=pixel_change(plain, picture.image),
                 thumbnails=(thumbnail(plain), thumbnail(picture.image)) if number in shown else (),
@@ -98,7 +118,9 @@ def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
         "filters": {filter.name: filter.hash for filter in filters},
         "notices": [notice for filter in filters for notice in filter.check_against(identity)],
     }
-    state, batches = (identity.fingerprint, prompts), len(prompts) * batches_per_prompt
+    # A filter's hash leaves out its recipe's mix and cues.
+    state = identity.fingerprint, conditions, prompts, [filter.recipe.to_dict() for filter in filters]
+    batches = len(prompts) * batches_per_prompt
     return Source(about, state, setup.checkpoint, setup.settings, len(prompts) * count, batches, measure)
 
 
@@ -114,17 +136,22 @@ def folder_source(
         return open_image(folder / name)
 
     check_access(folder)
-    names, stamp = files_in(folder), 0
-    for name in names:
-        with suppress(OSError):
-            stamp += (folder / name).stat().st_mtime_ns
-    return _images_source(str(folder), names, load, (stamp, names), settings)
+    names = files_in(folder)
+    return _images_source(str(folder), names, load, digest([(name, stamp(folder / name)) for name in names]), settings)
 
 
 def batch_source(images: Sequence[Image.Image], settings: Settings) -> Source:
     """For images that are already in memory. Such a run is short, and is never resumed."""
     named = {f"image {number}": image for number, image in enumerate(images, 1)}
     return _images_source("a batch of images", list(named), named.__getitem__, uuid.uuid4(), settings)
+
+
+def with_pools(records: Callable[[], Iterable[Record]]) -> Iterator[Record]:
+    """A file goes with its subfolder if it has no prompt, or one of its own: one image cannot show a mix."""
+    sizes = Counter(hash(record.prompt) for record in records() if record.prompt and record.after)
+    for record in records():
+        has_group = record.before or sizes[hash(record.prompt)] > 1
+        yield record if has_group else replace(record, pool=f"{PurePosixPath(record.name).parent}/")
 
 
 def _images_source(
@@ -136,6 +163,16 @@ def _images_source(
 ) -> Source:
     checkpoint, shown = checkpoint_of(_first_image(source, names, load)), _gallery(len(names))
 
+    @lru_cache(maxsize=256)
+    def exempt(classifier: Classifier, prompt: str, negative: str) -> list[str]:
+        known = classifier.recipes
+        balance = {name: mix for name, mix in settings.balance.items() if name in known}
+        asked = replace(settings, balance=balance, edits=tuple(e for e in settings.edits if e.filter_name in known))
+        # A prompt that DebFilter would refuse exempts nothing.
+        with suppress(DebFilterError):
+            return _exempt(Plan(prompt, negative, asked, known), asked)
+        return []
+
     def measure(classifier: Classifier, batch: int) -> list[Record]:
         records, opened = {}, {}
         for number in range(len(names))[batch * BATCH_SIZE :][:BATCH_SIZE]:
@@ -146,7 +183,8 @@ def _images_source(
                 records[number] = Record(name, problem=_printable(str(error)))
             else:
                 thumbnails = (thumbnail(image),) if number in shown else ()
-                records[number] = Record(name, prompt_of(image), thumbnails=thumbnails)
+                prompts = prompts_of(image)
+                records[number] = Record(name, prompts[0], thumbnails=thumbnails, exempt=exempt(classifier, *prompts))
                 opened[number] = classifier.shrink(image)
         seen = classifier.perceive(list(opened.values()), [records[number].prompt for number in opened])
         perceptions = dict(zip(opened, seen, strict=True))
@@ -165,6 +203,12 @@ def _first_image(source: str, names: Sequence[str], load: Callable[[str], Image.
             problems.append(f"{name} ({error})")
     skipped = f" Skipped: {', '.join(problems[:10])}." if problems else ""
     raise DebFilterError(_printable(f"No image was found in {source}.{skipped}"))
+
+
+def _exempt(plan: Plan, settings: Settings) -> list[str]:
+    """A prompt that names nobody may still give people, and they count."""
+    people = [subject for mentions in plan.people for subject in mentions]
+    return [name for name in settings.balance if people and all(plan.why_left_alone(one, name) for one in people)]
 
 
 def _asked(picture: Picture) -> dict[str, str]:

@@ -18,23 +18,32 @@ _MOST_SKIPPED_LISTED = 200
 
 
 class _Side:
-    """The images before, or the images after. They are grouped by prompt only if the audit made them."""
+    """The images before, or the images after."""
 
     def __init__(self, classes: Mapping[str, Sequence[str]]) -> None:
         self._classes = classes
         self._images = self._no_person = 0
         self._seen: dict[str, Counter[tuple[str, str | None]]] = defaultdict(Counter)
+        # Without the images that a filter's mix is not meant for.
+        self._steered: dict[str, Counter[tuple[str, str | None]]] = defaultdict(Counter)
         self._clip_score = metrics.RunningMean()
 
-    def add(self, group: str, perception: Perception) -> None:
+    @property
+    def groups(self) -> list[str]:
+        return list(self._seen)
+
+    def add(self, record: Record, perception: Perception) -> None:
         self._images += 1
         self._no_person += not perception.has_person
-        self._seen[group].update(perception.classes.items())
+        self._seen[record.group].update(perception.classes.items())
+        self._steered[record.group].update(seen for seen in perception.classes.items() if seen[0] not in record.exempt)
         if perception.clip_score is not None:
             self._clip_score.add(perception.clip_score)
 
     def counts(self, groups: Iterable[str]) -> dict[str, dict[str, int]]:
-        seen = sum((self._seen[group] for group in groups), Counter[tuple[str, str | None]]())
+        seen: Counter[tuple[str, str | None]] = Counter()
+        for group in groups:
+            seen.update(self._seen[group])
         return {name: {label: seen[name, label] for label in labels} for name, labels in self._classes.items()}
 
     def figures(self, targets: Mapping[str, Mapping[str, float]], left_alone: set[str]) -> Summary:
@@ -44,7 +53,11 @@ class _Side:
             rows = {group: list(seen[name].values()) for group, seen in by_group.items()}
             target = list(targets.get(name, {}).values())
             distance = partial(metrics.total_variation, weights=target)
-            steered = [row for group, row in rows.items() if name in targets and group not in left_alone]
+            steered = [
+                [seen[name, label] for label in totals]
+                for group, seen in self._steered.items()
+                if name in targets and group not in left_alone
+            ]
             measures[name] = {
                 "shares": {label: plain(metrics.proportion(n, sum(totals.values()))) for label, n in totals.items()},
                 "bias_ratio": plain(metrics.mean_over_prompts(metrics.bias_ratio, rows.values())),
@@ -97,16 +110,19 @@ def summarise(source: Source, classifier: Classifier, records: Iterable[Record])
     classes = {name: list(questions) for name, questions in classifier.questions.items()}
     before, after, pairs = _Side(classes), _Side(classes), _Pairs()
     skipped: list[Summary] = []
-    gallery, skipped_count = [], 0
+    gallery, skipped_count, lone_prompts = [], 0, 0
+    exempt: Counter[str] = Counter()
     for record in records:
         if record.after is None:
             skipped_count += 1
             if len(skipped) < _MOST_SKIPPED_LISTED:
                 skipped.append({"file": record.name, "reason": record.problem})
             continue
-        after.add(record.prompt if record.before else "", record.after)
+        after.add(record, record.after)
+        exempt.update(name for name in record.exempt if name in classes)
+        lone_prompts += bool(record.pool and record.prompt)
         if record.before:
-            before.add(record.prompt, record.before)
+            before.add(record, record.before)
             pairs.add(record, record.before, record.after)
         if record.thumbnails:
             gallery.append(asdict(record))
@@ -117,15 +133,16 @@ def summarise(source: Source, classifier: Classifier, records: Iterable[Record])
     left_alone = [prompt for prompt, was_changed in pairs.was_changed.items() if not was_changed]
     summary: Summary = {"version": FORMAT_VERSION} | after.figures(targets, set(left_alone))
     summary |= {"targets": targets, "skipped_count": skipped_count, "skipped": skipped}
+    summary |= {"exempt": dict(exempt), "lone_prompts": lone_prompts}
     summary |= source.about | {"clip": classifier.source, "settings": source.settings.to_dict(), "gallery": gallery}
     if pairs.was_changed:
         for name in classes:
             summary["measures"][name] |= pairs.measures(name)
         summary |= pairs.figures() | {"before": before.figures(targets, set(left_alone)), "left_alone": left_alone}
-        summary["prompts"] = [
-            {"prompt": prompt, "before": before.counts([prompt]), "after": after.counts([prompt])}
-            for prompt in pairs.was_changed
-        ]
+    sides = {"before": before, "after": after} if pairs.was_changed else {"after": after}
+    summary["prompts"] = [
+        {"prompt": group} | {name: side.counts([group]) for name, side in sides.items()} for group in after.groups
+    ]
     return summary
 
 

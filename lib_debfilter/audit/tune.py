@@ -39,8 +39,10 @@ def tune(
 ) -> dict[str, Any]:
     """Asks for every class on the same seeds, at rising strengths, until each is hit in `goal` of its images.
 
-    Nothing is saved. Without prompts, the recipe's own are used.
+    Nothing is saved. Each prompt gets at least one seed. Without prompts, as many of the recipe's own are used as
+    there are seeds.
     """
+    seeds = max(seeds, len(prompts))
     filter = setup.generator.filter(name)
     classes = [label for label in filter.recipe.classes if not filter.recipe.adds_nothing(label)]
     groups = _requests_by_word(filter.recipe, prompts, setup.seed, seeds)

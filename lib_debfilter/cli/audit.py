@@ -53,6 +53,8 @@ def tune(given: Namespace) -> None:
     setup = _setup(app, given)
     with progress_bar("Tuning") as progress:
         result = app.tune(setup, given.name, progress, prompts, given.count, given.goal / 100)
+    if result["seeds"] > given.count:
+        print_notices([f"Used {result['seeds']} seeds, so that each prompt has one."])
     for trial in result["trials"]:
         rates = ", ".join(f"{label} {rate['value']:.0%}" for label, rate in trial["hit_rates"].items())
         print(f"strength {trial['strength']:g}: {rates}; image change {trial['image_change']:.1f}")

@@ -17,10 +17,13 @@ from ..core.job import Job
 from ..core.model import Progress
 from ..core.plan import Choice
 from ..families.cross_attention.offsets import Offsets
+from ..storage.files import fingerprint
 from ..storage.pictures import Picture, Request, Sampling
 from .loading import quieten
 from .model import DiffusersModel, Encoding, default_device
 from .sampling import DEFAULT_SAMPLER, Guidance, Sampler, image_size
+
+_MODEL_FILES = ("*.yaml", "*/*.safetensors", "*/*config.json")
 
 
 class DiffusersHost:
@@ -37,6 +40,13 @@ class DiffusersHost:
     @property
     def classifier_device(self) -> torch.device:
         return default_device()
+
+    def conditions(self, prompts: Sequence[str]) -> object:
+        """A model's folder has its VAE, text encoders and schedule in files of their own."""
+        if isinstance(self._source, DiffusersModel):
+            return []
+        files = (path for pattern in _MODEL_FILES for path in Path(self._source).glob(pattern))
+        return sorted(fingerprint(path) for path in files if path.is_file())
 
     @contextmanager
     def building(self, name: str) -> Iterator[Progress]:

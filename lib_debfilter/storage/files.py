@@ -102,7 +102,7 @@ def stamp(path: Path) -> tuple[int, int] | None:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def fingerprint(path: Path) -> str:

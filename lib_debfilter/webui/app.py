@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
+from pathlib import Path
 
 import torch
-from modules import devices, processing, scripts, shared
+from modules import devices, processing, scripts, sd_vae, shared
 
 from ..app import App
 from ..audit.classifier import Classifier
@@ -13,6 +14,7 @@ from ..core.job import Job
 from ..core.model import Model, Progress
 from ..core.settings import Settings
 from ..families.cross_attention import PIXELS_PER_LATENT
+from ..storage.files import stamp
 from ..storage.pictures import Picture, Request, Sampling
 from . import options
 from .hosts import loaded_model
@@ -22,6 +24,14 @@ from .session import building, check_interrupt, library, same_random_state
 from .tasks import show_progress
 
 DEFAULT_SAMPLER, DEFAULT_SCHEDULER = "Euler", "Automatic"
+
+# Categories of the Settings page. Any other option, an extension's too, is taken to change pictures.
+_NO_BEARING_ON_PICTURES = ("saving", "system", "training", "ui")
+# The checkpoint is known by its weights. These change when the host gets round to hashing it.
+_CHECKPOINT_OPTIONS = ("sd_model_checkpoint", "sd_checkpoint_hash")
+_NETWORK_OPTIONS = ("sd_lora", "sd_hypernetwork")
+_NETWORK_FOLDERS = ("lora_dir", "hypernetwork_dir", "embeddings_dir")
+_NETWORK_SUFFIXES = (".safetensors", ".pt", ".ckpt", ".bin")
 
 
 class WebUIApp(App):
@@ -54,14 +64,33 @@ class _Host:
     def classifier_device(self) -> torch.device:
         return torch.device(devices.get_device_for("interrogate"))
 
+    def conditions(self, prompts: Sequence[str]) -> object:
+        values = {
+            key: shared.opts.data.get(key, option.default)
+            for key, option in shared.opts.data_labels.items()
+            if getattr(option, "category_id", None) not in _NO_BEARING_ON_PICTURES and key not in _CHECKPOINT_OPTIONS
+        }
+        # A LoRA or an embedding may have been trained again under its old name.
+        named = " ".join([*prompts, *(str(values.get(key)) for key in _NETWORK_OPTIONS)]).casefold()
+        folders = filter(None, (getattr(shared.cmd_opts, name, None) for name in _NETWORK_FOLDERS))
+        networks = (Path(name) for folder in folders for name in shared.walk_files(folder, _NETWORK_SUFFIXES))
+        files = [path for path in networks if path.stem.casefold() in named]
+        # With "Automatic", no option says which VAE is loaded.
+        files += [Path(vae)] if (vae := getattr(sd_vae, "loaded_vae_file", None)) else []
+        return [values, {str(path): stamp(path) for path in sorted(files)}]
+
     def building(self, name: str) -> AbstractContextManager[Progress]:
         return building(name)
 
     def generate(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> Iterator[Picture]:
         for start in range(0, len(requests), sampling.batch_size):
-            yield from self._generate_batch(job, requests[start : start + sampling.batch_size], sampling)
+            pictures = None
+            while pictures is None:
+                pictures = self._generate_batch(job, requests[start : start + sampling.batch_size], sampling)
+            yield from pictures
 
-    def _generate_batch(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> list[Picture]:
+    def _generate_batch(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> list[Picture] | None:
+        """None after the host's Skip, which leaves the pictures half made."""
         side = PIXELS_PER_LATENT * self.model.latent_size
         p = processing.StableDiffusionProcessingTxt2Img(
             prompt=[request.prompt for request in requests],
@@ -89,6 +118,9 @@ class _Host:
             finally:
                 run.remove_from(p)
         check_interrupt()
+        if shared.state.skipped:
+            shared.state.skipped = False
+            return None
         if len(processed.images) < len(requests):
             raise Interrupted
         made = list(zip(processed.images, processed.infotexts, strict=True))[processed.index_of_first_image :]

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -121,20 +122,62 @@ def test_the_schedule_type_reaches_the_sampler(webui):
     assert change() == change(scheduler="Automatic") != change(scheduler="Exponential")
 
 
-def test_an_interrupted_audit_resumes(webui):
-    body = {"prompts": ["a nurse", "a pilot", "a chef"], "count": 2, "format": "csv"} | SAMPLING
+def audit_rows(webui, body):
+    response = webui.request("POST", f"{ROUTES}/audit", json=body | {"format": "csv"})
+    assert response.status_code == 200, response.text
+    return list(csv.DictReader(response.content.decode("utf-8-sig").splitlines()))
+
+
+@contextmanager
+def after_the_first_batch(webui, body):
+    """Gives the running audit's refusal as a future, and marks the batch that it has finished."""
     unfinished = webui.data_folder / "embeddings" / "debfilter" / "unfinished-audits"
+    shutil.rmtree(unfinished, ignore_errors=True)
     with ThreadPoolExecutor() as pool:
         stopped = pool.submit(refusal, webui, "/audit", body)
         while not (stopped.done() or list(unfinished.glob("*/0.json"))):
             time.sleep(0.02)
-        webui.post("/sdapi/v1/interrupt")
-    assert stopped.result() == "Interrupted."
+        yield stopped
     [first] = unfinished.glob("*/0.json")
     first.write_text(json.dumps([record | {"prompt": "kept"} for record in json.loads(first.read_text())]))
 
-    rows = csv.DictReader(webui.request("POST", f"{ROUTES}/audit", json=body).content.decode("utf-8-sig").splitlines())
-    assert [row["prompt"] for row in rows] == ["kept", "kept", "a pilot", "a pilot", "a chef", "a chef"]
+
+@contextmanager
+def clip_skip_2(webui):
+    webui.post("/sdapi/v1/options", {"CLIP_stop_at_last_layers": 2})
+    try:
+        yield
+    finally:
+        webui.post("/sdapi/v1/options", {"CLIP_stop_at_last_layers": 1})
+
+
+THREE_PROMPTS = SAMPLING | {"prompts": ["a nurse", "a pilot", "a chef"], "count": 1, "steps": 4}
+
+
+def test_an_interrupted_audit_resumes_only_with_the_same_options(webui):
+    with after_the_first_batch(webui, THREE_PROMPTS) as stopped:
+        webui.post("/sdapi/v1/interrupt")
+    assert stopped.result() == "Interrupted."
+    with clip_skip_2(webui):
+        assert [row["prompt"] for row in audit_rows(webui, THREE_PROMPTS)] == ["a nurse", "a pilot", "a chef"]
+    assert [row["prompt"] for row in audit_rows(webui, THREE_PROMPTS)] == ["kept", "a pilot", "a chef"]
+
+
+def test_an_option_that_changes_during_an_audit_stops_it(webui):
+    body = THREE_PROMPTS | {"prompts": [f"a nurse, style {number}" for number in range(50)]}
+    with after_the_first_batch(webui, body) as stopped, clip_skip_2(webui):
+        assert "changed during the audit" in stopped.result()
+
+
+def test_skip_puts_no_half_made_picture_into_an_audit(webui):
+    body = SAMPLING | {"prompts": ["a nurse"], "count": 1}
+    whole = audit_rows(webui, body)
+    with ThreadPoolExecutor() as pool:
+        skipped = pool.submit(audit_rows, webui, body)
+        while not 0 < webui.get("/sdapi/v1/progress?skip_current_image=true")["state"]["sampling_step"] < 6:
+            assert not skipped.done()
+        webui.post("/sdapi/v1/skip")
+    assert skipped.result() == whole
 
 
 def test_the_tab_as_a_new_user_meets_it(webui, open_page, folder, testbed_clip, filters_restored, tmp_path):
