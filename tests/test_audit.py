@@ -90,6 +90,7 @@ def test_the_command_counts_a_folder_and_names_what_it_skips(folder, pictures, c
     (folder / "notes.txt").write_text("a list")
     (folder / "more").mkdir()
     (folder / "more" / "cut.png").write_bytes((folder / "0.png").read_bytes()[:900])
+    (folder / "manifest.csv").write_text("file,seed")
     (folder / ".DS_Store").write_bytes(b"\0")
     turned = Image.Exif()
     turned[0x0112] = 6

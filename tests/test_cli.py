@@ -37,15 +37,6 @@ def test_generate_writes_a_balanced_batch_with_infotext(run):
     assert "gender (female, male) on testbed: fidelity" in run("list").out
 
 
-def test_generate_replaces_only_its_own_images(run):
-    run("generate", "an empty room", "--steps", 1)
-    run("generate", "nobody", "--steps", 1)
-    assert Image.open("0.png").info["parameters"].startswith("nobody")
-    Path("1.png").write_bytes(b"someone's picture")
-    assert "1.png exists" in run("generate", "nobody", "--count", 2, status=1).err
-    assert Path("1.png").read_bytes() == b"someone's picture"
-
-
 def test_build_then_inspect(run):
     arguments = ["build", "grey", "--source", "a {word}", "--target", "an old {word}", "--word", "chef"]
     assert "fidelity" in run(*arguments, "--model", TESTBED / "testbed.safetensors").out

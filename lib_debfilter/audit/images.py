@@ -18,6 +18,8 @@ from ..core.errors import DebFilterError
 from ..storage.files import explaining
 
 MAX_FILES = 200_000
+# What `generate` writes beside its pictures.
+MANIFEST = "manifest.csv"
 
 # Pillow hands some other formats to outside programs.
 _FORMATS = {"PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"}
@@ -27,7 +29,7 @@ _EXIF_DETAILS, _USER_COMMENT = 0x8769, 0x9286
 
 
 def files_in(folder: Path) -> list[str]:
-    """Paths inside the folder and its subfolders, in order and without hidden ones."""
+    """Paths inside the folder and its subfolders, in order and without hidden ones and manifests."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -37,7 +39,7 @@ def files_in(folder: Path) -> list[str]:
         for parent, folders, files in os.walk(folder, onerror=fail):
             folders[:] = [name for name in folders if not name.startswith(".")]
             inside = Path(parent).relative_to(folder)
-            names += [(inside / name).as_posix() for name in files if not name.startswith(".")]
+            names += [(inside / name).as_posix() for name in files if not name.startswith(".") and name != MANIFEST]
             if len(names) > MAX_FILES:
                 raise DebFilterError(f"it has more than the limit of {MAX_FILES:,} files.")
     if not names:

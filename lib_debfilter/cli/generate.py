@@ -2,38 +2,34 @@
 
 from argparse import Namespace
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 
-from PIL import Image
 from tqdm import tqdm
 
+from ..audit.prompts import read_prompts
 from ..core.errors import DebFilterError
-from ..core.job import SETTINGS_KEY
 from ..core.words import check_prompt_length
-from ..storage.pictures import Request
 from .arguments import app_from, print_notices, sampling_from, settings_from
+from .campaign import Campaign
+from .main import MAX_IMAGES, RANDOM_SEED
 
 
 def generate(given: Namespace) -> None:
-    check_prompt_length(given.prompt, given.negative)
-    paths = {seed: given.out / f"{seed}.png" for seed in range(given.seed, given.seed + given.count)}
-    for path in filter(Path.exists, paths.values()):
-        if not _can_be_made_again(path):
-            raise DebFilterError(f"{path} exists and was not made by DebFilter. Move it, or choose another --out.")
+    lines = read_prompts(given.prompts, keep_repeats=True) if given.prompts else (given.prompt,)
+    check_prompt_length(max(lines, key=len), given.negative)
+    if (total := len(lines) * given.count) > MAX_IMAGES:
+        raise DebFilterError(f"That makes {total:,} images; the limit is {MAX_IMAGES:,}. Lower --count.")
     settings, app = settings_from(given), app_from(given)
-    requests = [Request(given.prompt, seed) for seed in paths]
-    pictures = app.generate(requests, settings, sampling_from(given, app.model))
+    prompts = [line for line in lines for _ in range(given.count)]
+    campaign = Campaign(app, settings, sampling_from(given, app.model), prompts, bool(given.prompts), given.out)
+    requests = campaign.random_requests() if given.seed == RANDOM_SEED else campaign.requests(given.seed)
+    pending = requests if given.overwrite else campaign.still_to_make(requests)
+    if kept := total - len(pending):
+        print_notices([f"Already made, and kept: {kept:,} of {total:,} images."])
     counts: Counter[str] = Counter()
-    for picture in tqdm(pictures, "Generating", total=len(requests), unit="image"):
-        picture.save(paths[picture.request.seed])
+    notices: dict[str, None] = {}
+    for picture in tqdm(campaign.make(pending, given.overwrite), "Generating", total, initial=kept, unit="image"):
         counts.update(map(str, picture.choices))
+        notices |= dict.fromkeys(picture.notices)
     for choice, count in sorted(counts.items()):
         print(f"{choice} ({count})")
-    print_notices(picture.notices)
-
-
-def _can_be_made_again(path: Path) -> bool:
-    with suppress(OSError), Image.open(path, formats=["PNG"]) as image:
-        return f", {SETTINGS_KEY}: " in image.info.get("parameters", "")
-    return False
+    print_notices(notices)

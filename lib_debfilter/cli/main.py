@@ -1,6 +1,7 @@
 """The `debfilter` command's arguments. Commands are imported late, because torch takes seconds to load."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -11,10 +12,15 @@ from ..core.errors import DebFilterError
 from ..core.settings import MAX_SEED
 
 TESTBED = Path(__file__).parents[1] / "testbed"
+MAX_IMAGES = 1_000_000
+RANDOM_SEED = -1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
+    # A console may not have every letter of a prompt.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     module, _, function = given.run.partition(":")
     try:
         getattr(import_module(f".{module}", __package__), function)(given)
@@ -47,12 +53,15 @@ def _parser() -> argparse.ArgumentParser:
     demo = command("demo", "demo:demo", "make a before-and-after sheet with the embedded testbed")
     demo.set_defaults(model=TESTBED)
 
-    generate = command("generate", "generate:generate", "write DIR/<seed>.png with infotext")
-    generate.add_argument("prompt")
+    generate = command("generate", "generate:generate", "write DIR/<seed>.png with infotext, and DIR/manifest.csv")
+    asked = generate.add_mutually_exclusive_group(required=True)
+    asked.add_argument("prompt", nargs="?")
+    asked.add_argument("--prompts", type=Path, metavar="FILE", help="a list (text or CSV); repeated lines count")
     generate.add_argument("--out", type=Path, default=Path(), metavar="DIR")
-    generate.add_argument("--count", type=whole_number(1, 1_000_000), default=1)
+    generate.add_argument("--count", type=whole_number(1, MAX_IMAGES), default=1, help="images for each prompt")
+    generate.add_argument("--overwrite", action="store_true", help="replace the pictures that are in the way")
     add_settings_arguments(generate)
-    add_sampling_arguments(generate)
+    add_sampling_arguments(generate, random_seed=True)
 
     build = command("build", "filters:build", "build a filter, and show how well it works")
     build.add_argument("name", help="a recipe that is already known, such as gender, or the name of the new filter")
@@ -94,7 +103,9 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--out", type=Path, default=Path("explanation.html"), metavar="FILE")
 
     for counting in (audit, tune):
-        counting.add_argument("--clip", metavar="M", help="a folder or Hugging Face name (default: CLIP ViT-B/32)")
+        counting.add_argument(
+            "--clip", metavar="M", help="CLIP or SigLIP: a folder or hub name (default: CLIP ViT-B/32)"
+        )
     for measuring in (audit, tune, explain):
         measuring.add_argument("--overwrite", action="store_true", help="replace what --out already holds")
         add_settings_arguments(measuring)
@@ -117,9 +128,10 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--preset", metavar="NAME")
 
 
-def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
+def add_sampling_arguments(parser: argparse.ArgumentParser, random_seed: bool = False) -> None:
     add_model_argument(parser)
-    parser.add_argument("--seed", type=whole_number(0, MAX_SEED // 2), default=0, help="the first seed")
+    lowest, about = (RANDOM_SEED, "the first seed, or -1 for a random one") if random_seed else (0, "the first seed")
+    parser.add_argument("--seed", type=whole_number(lowest, MAX_SEED // 2), default=0, help=about)
     parser.add_argument("--steps", type=whole_number(1, 1000), default=20)
     parser.add_argument("--cfg", type=guidance_scale, default=7.0)
     parser.add_argument("--sampler", help="Euler (the default), 'Euler a', 'DPM++ 2M' or Heun")
