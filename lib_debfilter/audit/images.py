@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import IO
@@ -17,15 +18,18 @@ from ..core.errors import DebFilterError
 from ..storage.files import explaining
 
 MAX_FILES = 200_000
+# What `generate` writes beside its pictures.
+MANIFEST = "manifest.csv"
 
 # Pillow hands some other formats to outside programs.
 _FORMATS = {"PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"}
 _THUMBNAIL_SIDE = 256
 _BACKDROP = 0.25
+_EXIF_DETAILS, _USER_COMMENT = 0x8769, 0x9286
 
 
 def files_in(folder: Path) -> list[str]:
-    """Paths inside the folder and its subfolders, in order and without hidden ones."""
+    """Paths inside the folder and its subfolders, in order and without hidden ones and manifests."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -35,7 +39,7 @@ def files_in(folder: Path) -> list[str]:
         for parent, folders, files in os.walk(folder, onerror=fail):
             folders[:] = [name for name in folders if not name.startswith(".")]
             inside = Path(parent).relative_to(folder)
-            names += [(inside / name).as_posix() for name in files if not name.startswith(".")]
+            names += [(inside / name).as_posix() for name in files if not name.startswith(".") and name != MANIFEST]
             if len(names) > MAX_FILES:
                 raise DebFilterError(f"it has more than the limit of {MAX_FILES:,} files.")
     if not names:
@@ -55,14 +59,27 @@ def open_image(source: Path | IO[bytes]) -> Image.Image:
         raise DebFilterError(f"cannot be read: {error}") from error
 
 
-def prompt_of(image: Image.Image) -> str:
-    """From the WebUI's infotext, if the image has one."""
-    return re.split(r"(?:^|\n)(?:Negative prompt|Steps): ", str(image.info.get("parameters", "")))[0].strip()
+def prompts_of(image: Image.Image) -> tuple[str, str]:
+    """The prompt and the negative prompt in the WebUI's infotext, if the image has one."""
+    texts = re.split(r"(?:^|\n)Steps: ", _infotext(image))[0]
+    prompt, _, negative = f"\n{texts}".partition("\nNegative prompt: ")
+    return prompt.strip(), negative.strip()
 
 
 def checkpoint_of(image: Image.Image) -> str | None:
-    match = re.search(r", Model: ([^,\n]+)", str(image.info.get("parameters", "")))
+    match = re.search(r", Model: ([^,\n]+)", _infotext(image))
     return match[1] if match else None
+
+
+def _infotext(image: Image.Image) -> str:
+    """The WebUI keeps it in a PNG's text, and in the EXIF comment of other formats."""
+    if "parameters" in image.info:
+        return str(image.info["parameters"])
+    with suppress(Exception):  # broken EXIF data raises anything from struct.error to SyntaxError
+        comment = image.getexif().get_ifd(_EXIF_DETAILS)[_USER_COMMENT]
+        if "Steps: " in (text := comment.removeprefix(b"UNICODE\0").decode("utf-16-be")):
+            return str(text)
+    return ""
 
 
 def pixel_change(before: Image.Image, after: Image.Image) -> float:
