@@ -122,7 +122,10 @@
             const numbers = ["steps", "cfg_scale", "width", "height"].map(name => [name, this.hostNumber(name)]);
             const chosen = name => find(`#${this.tab}_${name} input:is(:checked, :not([type=radio]))`)?.value;
             const sampling = {...Object.fromEntries(numbers), sampler_name: chosen("sampling"), scheduler: chosen("scheduler")};
-            return JSON.stringify({...this.recipe, sampling});
+            const request = JSON.stringify({...this.recipe, sampling});
+            // Consent is for one build. Left ticked, it would replace the next filter too.
+            if (this.recipe.overwrite) this.part("build").querySelector("input[type=checkbox]").click();
+            return request;
         }
 
         // An image that is sent to img2img keeps its people. The tab's own paste button only restores settings.

@@ -17,7 +17,6 @@ from .words import Rewrite
 
 # Finding a word's rows takes the tokenizer through the whole prompt.
 MAX_OFFSET_MENTIONS = 64
-_MOST_CLASSES_THAT_WAIT = 2
 
 
 class Job:
@@ -124,8 +123,8 @@ class Job:
         else:
             starts = [self._filters[choice.filter_name].start for choice in choices]
             start = max(filter(None, starts)) if all(starts) and keep_scene else None
-            # A build tries one class on one person, without a LoRA. Much more than that needs the first steps too.
-            is_hard = len(choices) > _MOST_CLASSES_THAT_WAIT or plan.head_count(choices) > 1 or plan.has_networks
+            # A build tries one class on one person, without a LoRA. More than that needs the first steps too.
+            is_hard = len(choices) > 1 or plan.head_count(choices) > 1 or plan.has_networks
             if start and is_hard:
                 start = levels[-1]
         if start is not None and end > start:
