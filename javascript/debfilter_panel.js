@@ -124,7 +124,7 @@
             const sampling = {...Object.fromEntries(numbers), sampler_name: chosen("sampling"), scheduler: chosen("scheduler")};
             const request = JSON.stringify({...this.recipe, sampling});
             // Consent is for one build. Left ticked, it would replace the next filter too.
-            if (this.recipe.overwrite) this.part("build").querySelector("input[type=checkbox]").click();
+            if (this.recipe.overwrite) this.parts.build.querySelector("input[type=checkbox]").click();
             return request;
         }
 

@@ -167,7 +167,11 @@ def _images_source(
     def exempt(classifier: Classifier, prompt: str, negative: str) -> list[str]:
         known = classifier.recipes
         balance = {name: mix for name, mix in settings.balance.items() if name in known}
-        asked = replace(settings, balance=balance, edits=tuple(e for e in settings.edits if e.filter_name in known))
+        people = {
+            word: {name: mixes[name] for name in mixes if name in known} for word, mixes in settings.people.items()
+        }
+        edits = tuple(edit for edit in settings.edits if edit.filter_name in known)
+        asked = replace(settings, balance=balance, people=people, edits=edits, keep=None)
         # A prompt that DebFilter would refuse exempts nothing.
         with suppress(DebFilterError):
             return _exempt(Plan(prompt, negative, asked, known), asked)
@@ -208,7 +212,11 @@ def _first_image(source: str, names: Sequence[str], load: Callable[[str], Image.
 def _exempt(plan: Plan, settings: Settings) -> list[str]:
     """A prompt that names nobody may still give people, and they count."""
     people = [subject for mentions in plan.people for subject in mentions]
-    return [name for name in settings.balance if people and all(plan.why_left_alone(one, name) for one in people)]
+    return [
+        name
+        for name, mix in settings.balance.items()
+        if people and all(plan.why_left_alone(one, name) or plan.mixes_of(one)[name] != mix for one in people)
+    ]
 
 
 def _asked(picture: Picture) -> dict[str, str]:
