@@ -91,6 +91,12 @@ def test_a_stated_attribute_misses_no_target_while_another_is_balanced(model, li
         assert side["measures"]["age"]["distance"]["value"] == pytest.approx(2 / 3, abs=1e-4)
 
 
+def test_a_word_with_its_own_mix_misses_no_target(model, library):
+    settings = Settings(balance={"gender": {}}, people={"nurse": {"gender": {"male": 1}}})
+    source = prompts_source(Setup(floor_app(model, library), settings, TINY), ["a nurse"], 2)
+    assert run_audit(source, ByBrightness(library), library, quietly)["measures"]["gender"]["distance"] is None
+
+
 def test_an_audit_never_mixes_pictures_from_different_conditions(model, library, monkeypatch):
     app, conditions = floor_app(model, library), {"VAE": "first"}
     monkeypatch.setattr(app.host, "conditions", lambda prompts: conditions)

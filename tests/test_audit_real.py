@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 
 from lib_debfilter.audit.classifier import Classifier
 from lib_debfilter.audit.images import open_image
@@ -18,6 +19,10 @@ GENDERS = {"astronaut.png": "female", "camera.png": "male", "chelsea.png": None,
 def test_siglip_finds_the_people_in_photographs(library):
     if not (samples := find_spec("skimage")):
         pytest.skip("The pictures come with scikit-image.")
+    try:
+        hf_hub_download(SIGLIP, "config.json")
+    except OSError as error:
+        pytest.skip(f"{SIGLIP} cannot be downloaded: {error}")
     images = [open_image(Path(samples.origin).parent / "data" / name) for name in GENDERS]
     seen = Classifier(SIGLIP, library.recipes_of(["gender"])).perceive(images)
     assert [one.has_person for one in seen] == [True, True, False, False]

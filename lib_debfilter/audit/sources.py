@@ -215,7 +215,7 @@ def _exempt(plan: Plan, settings: Settings) -> list[str]:
     return [
         name
         for name, mix in settings.balance.items()
-        if people and all(plan.why_left_alone(one, name) or plan.mixes_of(one)[name] != mix for one in people)
+        if people and all(plan.why_left_alone(one, name) or plan.mixes_of(one).get(name) != mix for one in people)
     ]
 
 
