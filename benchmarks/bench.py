@@ -80,7 +80,14 @@ class DebFilter(Method):
 
     def _settings(self, case: Case) -> Settings:
         edits = tuple(Edit(want.job, f"{want.attribute}/{want.class_name}", self.strength) for want in case.wants)
-        return Settings(self.balance, edits, self.strength, self.method, start=self.start, lock_scene=self.lock_scene)
+        return Settings(
+            self.balance,
+            edits=edits,
+            strength=self.strength,
+            method=self.method,
+            start=self.start,
+            lock_scene=self.lock_scene,
+        )
 
 
 @dataclass(frozen=True)
