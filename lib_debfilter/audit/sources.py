@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from math import ceil
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -151,7 +151,7 @@ def with_pools(records: Callable[[], Iterable[Record]]) -> Iterator[Record]:
     sizes = Counter(hash(record.prompt) for record in records() if record.prompt and record.after)
     for record in records():
         has_group = record.before or sizes[hash(record.prompt)] > 1
-        yield record if has_group else replace(record, pool=f"{PurePosixPath(record.name).parent}/")
+        yield record if has_group else replace(record, pool=f"{record.name.rpartition('/')[0] or '.'}/")
 
 
 def _images_source(

@@ -120,7 +120,10 @@ class Recipe:
     def stating_words(self) -> list[str]:
         """The words by which a prompt states the attribute: "wheelchair" for "using a wheelchair"."""
         added = (_LEADING_GRAMMAR.sub("", words) for phrase in self.phrases or () for words in phrase if words)
-        return [*self.cues, *added, *(name for name in self.classes if not self.adds_nothing(name))]
+        # A class may be called "a", but a word of the neutral prompts states nothing.
+        neutral = " ".join(self.sources)
+        names = (name for name in self.classes if not self.adds_nothing(name) and not find_word(name, neutral))
+        return [*self.cues, *added, *names]
 
     @cached_property
     def examples(self) -> tuple[Example, ...]:

@@ -35,7 +35,8 @@ _current = _Series()
 def script_name(p: Any) -> str | None:
     """The file name of the script that was picked in the Script menu."""
     chosen = p.script_args[0] if p.scripts and p.script_args else None
-    return Path(p.scripts.selectable_scripts[chosen - 1].filename).stem if chosen else None
+    # The API's `infotext` leaves a name here, and runs no script.
+    return Path(p.scripts.selectable_scripts[chosen - 1].filename).stem if chosen and isinstance(chosen, int) else None
 
 
 def seed_shift(p: Any, plan: Plan) -> int:
