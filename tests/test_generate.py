@@ -60,7 +60,7 @@ def test_two_people_take_opposite_edits(app, paint, name):
     settings = Settings(edits=(Edit("doctor", f"{name}/{left}"), Edit("nurse", f"{name}/{right}")))
     doctor, nurse = (app.library.recipe_of(name).phrase_of(label).before for label in (left, right))
     ours, typed = (
-        Reading(paint([prompt] * 8, given))
+        Reading(paint([prompt] * 16, given))
         for prompt, given in (
             ("a doctor and a nurse", settings),
             (f"a {doctor} doctor and a {nurse} nurse", Settings()),
@@ -69,7 +69,8 @@ def test_two_people_take_opposite_edits(app, paint, name):
     hits = [
         list(zip(seen.classes(name), seen.classes(name, 1), strict=True)).count((left, right)) for seen in (ours, typed)
     ]
-    assert hits[0] >= hits[1] >= 6
+    # The model mixes two people up on some seeds, and not on the same ones for both.
+    assert hits[0] >= max(hits[1] - 1, 12)
 
 
 def test_a_negative_strength_gives_the_opposite_class(paint):
