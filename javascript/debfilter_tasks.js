@@ -26,5 +26,10 @@ var debfilterTasks = (() => {
         showRunning(name, false);
     }
 
+    // The second half of a double click would start the task again, or land on Interrupt.
+    addEventListener("click", event => {
+        if (event.detail > 1 && event.target.closest?.(".debfilter-task button")) event.stopPropagation();
+    }, true);
+
     return {start, finish, runningId: name => running.get(name) ?? ""};
 })();

@@ -7,7 +7,8 @@ from benchmarks.judge import SECOND_TESTBED
 from benchmarks.lora import BIASED_LORA
 
 from . import checkpoints
-from .probing import PROBE
+from .panel_page import Tab
+from .probing import PROBE, library_folder
 from .webui import TESTBED, WebUI, default_host_folder, find_chromium, host_kind, is_installed
 
 # After a job's `override_settings`, the host restores only the options that config.json has.
@@ -92,3 +93,23 @@ def open_page(browser):
     yield open_
     for context in contexts:
         context.close()
+
+
+@pytest.fixture
+def folder(webui):
+    """The shared host's debfilter folder. What a test adds to it is removed, except filters built on first use."""
+    folder = library_folder(webui)
+    (folder / "presets").mkdir(parents=True, exist_ok=True)
+    before = set(folder.rglob("*"))
+    yield folder
+    for path in set(folder.rglob("*")) - before:
+        if path.is_file() and "built" not in path.relative_to(folder).parts:
+            path.unlink()
+
+
+@pytest.fixture
+def tab(webui, open_page, folder):
+    page, errors = open_page(webui), []
+    page.on("pageerror", lambda error: errors.append(error.stack))
+    yield Tab(page)
+    assert not [error for error in errors if "debfilter" in error]

@@ -1,0 +1,166 @@
+"""Managing presets and filters from the panel, in Chromium."""
+
+import json
+import re
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from benchmarks.judge import PAPER_OCCUPATIONS
+
+from .panel_page import PATIENCE_MS, Tab
+from .probing import FILTERS, QUICK_RECIPE
+
+
+@contextmanager
+def answering(page, *answers):
+    """Answers the browser's next dialogs: text for a question, True or False for a confirmation."""
+    waiting = list(answers)
+
+    def answer(dialog):
+        reply = waiting.pop(0)
+        dialog.accept(reply if isinstance(reply, str) else None) if reply else dialog.dismiss()
+
+    page.on("dialog", answer)
+    yield
+    page.remove_listener("dialog", answer)
+    assert not waiting
+
+
+def export(tab, button, target):
+    with tab.page.expect_download() as download:
+        button.click()
+    download.value.save_as(target / download.value.suggested_filename)
+    return target / download.value.suggested_filename
+
+
+def import_(tab, section, path):
+    with tab.page.expect_file_chooser() as chooser:
+        section.get_by_role("button", name="Import").click()
+    chooser.value.set_files(path)
+
+
+def test_presets_are_managed_and_broken_files_are_reported_and_kept(tab, folder, tmp_path):
+    broken = [folder / "presets" / "Torn.json", folder / "default.json", folder / "cut.debfilter"]
+    for path in broken:
+        path.write_text("{", encoding="utf-8")
+    page = tab.page
+    tab.tick()
+    expect(tab.notices).to_contain_text(["cut.debfilter", "default.json", "Torn.json"])
+    expect(tab.field("gender")).to_be_checked()
+    presets = tab.unfold("presets")
+
+    def press(label, says, *answers):
+        with answering(page, *answers):
+            presets.get_by_role("button", name=label, exact=True).click()
+            expect(presets).to_contain_text(says)
+
+    tab.field("age").check()
+    press("Save as", "Saved Mine.", "Mine")
+    saved = (folder / "presets" / "Mine.json").read_bytes()
+    tab.field("gender").uncheck()
+    press("Save as", "Saved Other.", "mine", "Other")
+    press("Save as", "must be made of letters", "../up")
+    with answering(page, False):
+        presets.get_by_role("button", name="Save as").click()
+        expect(presets).not_to_contain_text("must be made of letters")
+    press("Rename", "Renamed to Ages.", "Ages")
+    assert (folder / "presets" / "Mine.json").read_bytes() == saved
+    assert all(path.read_text(encoding="utf-8") == "{" for path in broken)
+    press("Set as default", "now starts as Ages")
+
+    tab.field("Preset").select_option("Mine")
+    exported = export(tab, tab.button("Export"), tmp_path)
+    press("Delete", "Deleted Mine.", True)
+    assert not (folder / "presets" / "Mine.json").exists()
+    import_(tab, presets, shutil.move(exported, tmp_path / "Mine (1).json"))
+    expect(presets).to_contain_text("Imported Mine 1.")
+    press("Load", "Loaded Mine 1.")
+    expect(tab.field("gender")).to_be_checked()
+
+    img2img = Tab(page, "img2img").go_to()
+    img2img.enable_box.check()
+    img2img.unfold()
+    expect(img2img.field("age")).to_be_checked()
+    expect(img2img.field("gender")).not_to_be_checked()
+    expect(img2img.field("Preset")).to_contain_text("Mine 1")
+
+
+def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
+    page = tab.page
+    (folder / "recipes").mkdir(exist_ok=True)
+    (folder / "recipes" / "brief.json").write_text(json.dumps(QUICK_RECIPE), encoding="utf-8")
+    webui.post(FILTERS, {"name": "brief"})
+    tab.use_testbed_sampling(steps=3)
+    tab.tick()
+    filters, build = tab.unfold("filters"), tab.unfold("build")
+    tab.field("Name").fill("years")
+    tab.button("Build filter").click()
+    expect(build).to_contain_text("Fill in: Words, Source prompts, Target prompts.")
+    tab.field("Words").fill("doctor")
+    tab.field("Source prompts").fill("a photo of a {word}")
+    tab.button("Add class").click()
+    for number, name in enumerate(["young", "old"]):
+        tab.field("Class").nth(number).fill(name)
+    tab.field("Target prompts").first.fill("a photo of a young {word}")
+    tab.button("Build filter").click()
+    expect(build).to_contain_text("old has 0 target prompts for 1 sources")
+
+    tab.field("Target prompts").last.fill("a photo of an old {word}")
+    # Enough words that the build is still running when Interrupt is pressed.
+    tab.field("Words").fill(", ".join(PAPER_OCCUPATIONS))
+    tab.button("Build filter").click()
+    expect(build.locator(".progress:visible")).to_contain_text("building years")
+    tab.button("Interrupt").click()
+    expect(build).to_contain_text("Interrupted.", timeout=PATIENCE_MS)
+    assert not (folder / "years.debfilter").exists()
+
+    tab.field("Words").fill("doctor")
+    tab.button("Build filter").dblclick(delay=100)
+    expect(build).to_contain_text(re.compile(r"Built years\. Fidelity \d\.\d\d"), timeout=PATIENCE_MS)
+    assert build.locator("img").evaluate("async image => (await image.decode(), image.naturalWidth)") == 3 * 128
+    expect(tab.field("years")).to_be_visible()
+    built = (folder / "years.debfilter").read_bytes()
+    tab.button("Build filter").click()
+    expect(build).to_contain_text("A filter named 'years' exists")
+    tab.field("Overwrite a filter of this name").check()
+    tab.field("Words").fill("")
+    tab.button("Build filter").click()
+    expect(build).to_contain_text("Fill in: Words.")
+    expect(tab.field("Overwrite a filter of this name")).not_to_be_checked()
+
+    row = filters.locator("details", has_text="a photo of an old {word}").filter(has_text="years")
+    row.locator("summary").click()
+    exported = export(tab, row.get_by_role("button", name="Export"), tmp_path)
+    with answering(page, False, True):
+        row.get_by_role("button", name="Delete").click()
+        assert (folder / "years.debfilter").read_bytes() == exported.read_bytes() == built
+        row.get_by_role("button", name="Delete").click()
+        expect(tab.field("years")).to_have_count(0)
+    expect(row).to_have_count(0)
+    import_(tab, filters, exported)
+    row.locator("summary").click()
+    with answering(page, "decades"):
+        row.get_by_role("button", name="Rename").click()
+        expect(filters).to_contain_text("Saved as decades.")
+    assert (folder / "decades.debfilter").read_bytes() == built
+    exported.write_bytes(built[:100])
+    import_(tab, filters, exported)
+    expect(filters).to_contain_text("it is cut short")
+
+    filters.locator("summary", has_text="brief").click()
+    first_use = filters.get_by_role("group", name="Filter brief", exact=True)
+    with answering(page, "kept", True):
+        first_use.get_by_role("button", name="Save a copy").click()
+        expect(filters).to_contain_text("Saved as kept.")
+        first_use.get_by_role("button", name="Delete").click()
+        expect(filters).to_contain_text("brief built on first use")
+    assert (folder / "kept.debfilter").exists()
+    assert not list(folder.glob("built/*/brief-*"))
+
+    img2img = Tab(page, "img2img").go_to()
+    img2img.tick()
+    img2img.add_edit("doctor", "decades/old")
+    img2img.type_prompt("a doctor")
+    expect(img2img.chips).to_contain_text("decades: old")
