@@ -52,6 +52,12 @@ def test_few_steps_or_little_denoising_fall_back_to_the_floor(levels):
     assert {*KEEP.phases(levels), *replace(KEEP, lock_scene=True).phases(levels)} == {Phase.HOLD}
 
 
+def test_a_hard_case_with_little_guidance_turns_in_place_of_settling():
+    levels = sigmas(20)
+    waiting, at_once = (replace(KEEP, start=start).phases(levels, pushed=True) for start in (levels[2], levels[0]))
+    assert (waiting.count(Phase.TURN), at_once.count(Phase.TURN), at_once.count(Phase.SETTLE)) == (4, 8, 0)
+
+
 def test_a_chosen_start_and_end_hold_with_few_steps():
     phases = Timing(3.0, 0.1, start_is_fixed=True, keep_scene=True).phases([14.6, 2.9, 0.9, 0.03])
     assert phases == [Phase.PLAIN, Phase.HOLD, Phase.HOLD, Phase.PLAIN]

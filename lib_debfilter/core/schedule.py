@@ -47,7 +47,8 @@ class Timing:
         count = len(sigmas)
         window = max(1, int(_EXTRA_PASSES * count))
         first, has_room = self._first_step(sigmas)
-        turning = ceil(window / 2)
+        # What cannot wait at all also needs the added guidance for longer.
+        turning = window if pushed and first == 0 else ceil(window / 2)
         if self.lock_scene and (has_room or self.start_is_fixed):
             turning = turning if pushed or scaled else ceil(_TURN_WHEN_LOCKED * count)
             edited = [Phase.TURN] * turning + [Phase.LOCK] * count
