@@ -11,7 +11,7 @@ from PIL import Image
 from ..app import App
 from ..core.errors import DebFilterError
 from ..core.fields import as_whole_number
-from ..core.job import HASHES_KEY
+from ..core.infotext import HASHES_KEY
 from ..core.plan import Plan
 from ..core.settings import Settings
 from ..diffusers_host.sampling import DEFAULT_SAMPLER, image_size
