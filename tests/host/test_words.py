@@ -71,7 +71,7 @@ def test_one_image_past_75_tokens_does_not_change_the_others_of_its_batch(webui)
 def test_a_word_inside_another_is_not_touched(webui):
     made = webui.txt2img("a deliveryman", **QUICK, **on(at_once("man")))
     assert pixels(made) == pixels(webui.txt2img("a deliveryman", **QUICK))
-    assert '"man" is not in the prompt' in notices(made)
+    assert "'man' is not in the prompt" in notices(made)
 
 
 def test_tags_and_comments_are_not_words(webui):
