@@ -32,6 +32,7 @@ valid_settings = st.fixed_dictionaries(
         "include": st.lists(words, max_size=12),
         "start": st.none() | st.floats(0, 0.5),
         "pin": st.integers(0, 2**63),
+        "tuning": st.dictionaries(names, st.floats(0.01, 5), max_size=3),
         "lock_scene": st.booleans(),
         "exclude": st.lists(names, max_size=3),
     },
@@ -92,6 +93,7 @@ def test_any_json_is_either_accepted_or_refused_with_our_error(value):
         ({"start": 0.5, "end": 0.4}, "after start"),
         ({"keys": "False"}, "true or false"),
         ({"pin": 1.5}, "whole number"),
+        ({"tuning": {"gender": 0}}, "tuning.gender must be a number from 0.01 to 5"),
     ],
 )
 def test_bad_settings_name_their_fault(value, message):

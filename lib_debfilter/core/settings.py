@@ -30,6 +30,7 @@ MAX_BALANCED_FILTERS = 8
 MAX_LISTED_WORDS = 2000
 MAX_SEED = 2**64 - 1
 MAX_STRENGTH = 5.0
+MIN_TUNING = 0.01
 AUTO, OFFSET = METHODS = ("auto", "offset")
 
 _LONGEST_RECORD = 50_000
@@ -89,6 +90,8 @@ class Settings:
     keep: str | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    # Filter name to the factor that takes the place of its stored tuning.
+    tuning: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, value: object) -> "Settings":
@@ -113,6 +116,10 @@ class Settings:
             keep=None if keep is None else as_text(keep, "keep", _LONGEST_RECORD),
             include=as_texts(given.get("include", []), "include", MAX_LISTED_WORDS),
             exclude=as_texts(given.get("exclude", []), "exclude", MAX_LISTED_WORDS),
+            tuning={
+                as_name(name, "A filter in tuning"): as_number(factor, f"tuning.{name}", MIN_TUNING, MAX_STRENGTH)
+                for name, factor in as_object(given.get("tuning", {}), "tuning").items()
+            },
         )
         if settings.method not in METHODS:
             raise DebFilterError(f"method must be one of: {', '.join(METHODS)}.")
