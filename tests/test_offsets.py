@@ -3,7 +3,7 @@ import torch
 
 from lib_debfilter.core.edit import Offset
 from lib_debfilter.families import cross_attention
-from lib_debfilter.families.cross_attention.offsets import Offsets
+from lib_debfilter.families.offsets import Offsets
 
 TEXT, WORD = "a pilot in a park", (2, 7)
 VECTOR = torch.linspace(-1, 1, 128)
@@ -49,7 +49,7 @@ def test_the_offset_follows_the_factor_that_emphasis_gave_each_encoder(model):
 def test_taking_it_out_of_the_keys_never_waits_for_the_device(model):
     offsets = Offsets()
     shifted = offsets.add(model, TEXT, model.encode(TEXT), [Offset((WORD,), VECTOR)])
-    assert offsets._without_offsets(shifted[None].to("meta")).shape == (1, 77, 128)
+    assert offsets._on_values._without_offsets(shifted[None].to("meta")).shape == (1, 77, 128)
 
 
 def test_a_model_that_was_compiled_earlier_still_runs_the_hooks(model):

@@ -4,36 +4,35 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch import Tensor
 
 from ..core.edit import Offset
 from ..core.errors import DebFilterError
 from ..core.filter import MAX_GAIN, TRUSTED_FIDELITY, Filter
-from ..core.model import Model, Progress
+from ..core.model import Family, Model, Progress
 from ..core.recipe import Example, Recipe
-from ..families.cross_attention.attention import watching
-from ..families.cross_attention.offsets import Offsets
-from ..families.cross_attention.rows import rows_onward, word_rows
+from ..families.offsets import Offsets
 from . import trials
+from .offsets import RECORDED_STEPS, found_offsets, word_rows
 from .probe import Probe
-from .recorder import EncodedExample, Recorder
 from .solve import contrast
 from .trials import Picture, Trial
 
-# As in the paper.
-_RECORDED_STEPS = 2
 # As a multiple of the word's own row. A larger offset no longer changes the word, but drowns it.
 _LARGEST_OFFSET = 1.5
 
 
 def build_filter(model: Model, name: str, recipe: Recipe, progress: Progress) -> Filter:
+    if model.family is Family.UNKNOWN:
+        raise DebFilterError("DebFilter does not know this kind of model.")
     examples, classes = recipe.examples, len(recipe.classes)
     count = max(trials.PICTURES, len(examples))
-    passes = 2 * _RECORDED_STEPS * count + 1 + (1 + 2 * classes) * min(len(examples), trials.PICTURES)
-    probe = Probe(model, progress, passes + trials.most_passes(classes, _RECORDED_STEPS))
+    passes = 2 * RECORDED_STEPS * count + 1 + (1 + 2 * classes) * min(len(examples), trials.PICTURES)
+    probe = Probe(model, progress, passes + trials.most_passes(classes, RECORDED_STEPS))
     with torch.no_grad():
+        for example in examples:
+            _check_targets(probe, example)
         pictures = [Picture(probe, examples[seed % len(examples)].source, seed) for seed in range(count)]
-        solved = Filter(name, recipe, model.identity, _solved_offsets(probe, recipe, pictures))
+        solved = Filter(name, recipe, model.identity, found_offsets(probe, recipe, pictures))
         filter = _with_gain(probe, solved, pictures[: trials.PICTURES])
         return replace(filter, start=_start(probe, filter, pictures[: trials.PICTURES]))
 
@@ -44,23 +43,9 @@ def unmeasured_filter(model: Model, name: str, recipe: Recipe) -> Filter:
     return Filter(name, recipe, model.identity, offsets)
 
 
-def _solved_offsets(probe: Probe, recipe: Recipe, pictures: list[Picture]) -> Tensor:
-    recorder, unet = Recorder([_encoded(probe, example) for example in recipe.examples]), probe.model.unet
-    for number, picture in enumerate(pictures[: len(recipe.examples)]):
-        picture.advance(_RECORDED_STEPS, partial(watching, unet, partial(recorder.record, number)))
-    with watching(unet, recorder.project):
-        probe.predict(pictures[0].latents[0], pictures[0].sigmas[0], "")
-    return recorder.offsets()
-
-
-def _encoded(probe: Probe, example: Example) -> EncodedExample:
-    rows = word_rows(probe.model, example.source, example.word)
-    if not rows:
-        raise DebFilterError(f"The word of {example.source!r} is part of a longer token or embedding.")
-    source, targets = probe.encode(example.source), [probe.encode(target) for target in example.targets]
-    if all(target.shape == source.shape and torch.equal(target, source) for target in targets):
+def _check_targets(probe: Probe, example: Example) -> None:
+    if all(torch.equal(probe.encode(target), probe.encode(example.source)) for target in example.targets):
         raise DebFilterError("The model predicts the same for the source and the target prompts.")
-    return EncodedExample(source, rows_onward(rows), targets)
 
 
 def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
@@ -85,7 +70,7 @@ def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
     # An offset that mostly does something else would only do more of that.
     gain = float(target.norm() / effect.norm().clamp(min=1e-12)) / max(fidelity, TRUSTED_FIDELITY)
     example = filter.recipe.examples[0]
-    row = probe.encode(example.source)[word_rows(probe.model, example.source, example.word)[-1]]
+    row = probe.encode(example.source)[word_rows(probe.model, example)[-1]]
     largest = max(float(filter.offset(name).norm()) for name in filter.recipe.classes)
     bounded = min(gain, MAX_GAIN, _LARGEST_OFFSET * float(row.float().norm()) / max(largest, 1e-12))
     return replace(filter, gain=bounded, offset_fidelity=fidelity * bounded / gain if gain else 0.0)

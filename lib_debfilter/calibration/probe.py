@@ -7,7 +7,6 @@ from torch import Tensor
 
 from ..core.errors import DebFilterError
 from ..core.model import Model, Progress
-from ..families import cross_attention
 
 
 class Probe:
@@ -17,8 +16,10 @@ class Probe:
         self.encode = cache(model.encode)
 
     def noise(self, seed: int) -> Tensor:
-        side = self.model.latent_size
-        return cross_attention.noise(side, side, torch.Generator().manual_seed(seed))[None]
+        return torch.randn(1, *self.model.latent_shape, generator=torch.Generator().manual_seed(seed), device="cpu")
+
+    def noised(self, clean: Tensor, noise: Tensor, sigma: float) -> Tensor:
+        return (1 - sigma if self.model.is_flow else 1) * clean + sigma * noise
 
     def predict(self, latents: Tensor, sigma: float, text: str, context: Tensor | None = None) -> Tensor:
         self._progress(self._passes, self._most_passes)

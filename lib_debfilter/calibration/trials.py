@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..core.edit import ImageEdit, Reading
 from ..core.editor import Denoiser, Editor
+from ..core.model import Family
 from ..core.scene import person_mask
 from ..core.schedule import Timing, sigma_after
 from .probe import Probe
@@ -39,6 +40,8 @@ class Picture:
     def __init__(self, probe: Probe, prompt: str, seed: int) -> None:
         self.probe, self.prompt = probe, prompt
         self.sigmas = [sigma_after(step / (STEPS - 1), probe.model.noise_levels) for step in range(STEPS)]
+        # Most of these models are distilled, and a negative prompt burns their pictures.
+        self._guidance = 1.0 if probe.model.family is Family.JOINT_ATTENTION else GUIDANCE
         # At the start of each step.
         self.latents = [probe.noise(seed) * self.sigmas[0]]
         self.prediction = self.latents[0]
@@ -49,14 +52,14 @@ class Picture:
             latents, (sigma, lower) = self.latents[step], self.sigmas[step : step + 2]
             with watching():
                 prompted = self.probe.predict(latents, sigma, self.prompt)
-            self.prediction = self.probe.predict(latents, sigma, "").lerp(prompted, GUIDANCE)
+            self.prediction = self._guided(prompted, partial(self.probe.predict, latents, sigma, ""))
             self.latents.append(self.prediction.lerp(latents, lower / sigma))
 
     def edited(self, typed: str, start: int | None = None) -> Tensor:
         """As a job would make it from that step on. Without a start, that is the typed prompt's own picture."""
         timing = Timing() if start is None else Timing(self.sigmas[start], keep_scene=True)
         edit, first = ImageEdit((Reading(self.prompt), Reading(typed)), (1.0,), timing), start or 0
-        editor, latents = Editor([edit], self.sigmas, GUIDANCE), self.latents[first]
+        editor, latents = Editor([edit], self.sigmas, self._guidance), self.latents[first]
         for sigma, lower in pairwise(self.sigmas[first : _STEPS_TAKEN + 1]):
             prediction = editor.denoise(latents, sigma, self._denoiser(edit, sigma))
             latents = prediction.lerp(latents, lower / sigma)
@@ -68,9 +71,12 @@ class Picture:
 
         def denoise(latents: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
             prompted = self.probe.predict(latents, sigma, edit.readings[readings[0]].text)
-            return unprompted(latents).lerp(prompted, GUIDANCE) if guided else prompted
+            return self._guided(prompted, partial(unprompted, latents)) if guided else prompted
 
         return denoise
+
+    def _guided(self, prompted: Tensor, unprompted: Callable[[], Tensor]) -> Tensor:
+        return prompted if self._guidance == 1 else unprompted().lerp(prompted, self._guidance)
 
 
 class Trial:
@@ -101,7 +107,7 @@ class Trial:
     def _restored(self, clean: Tensor, prompts: Sequence[str]) -> Tensor:
         """Noised again, with a noise and its negative, and denoised with each prompt: [prompts, 2, ...]."""
         probe, sigma = self._picture.probe, self._picture.sigmas[_JUDGED_AT_STEP]
-        noised = [clean + sign * sigma * probe.noise(2**31) for sign in (1, -1)]
+        noised = [probe.noised(clean, sign * probe.noise(2**31), sigma) for sign in (1, -1)]
         return torch.stack([torch.cat([probe.predict(x, sigma, prompt) for x in noised]) for prompt in prompts])
 
     def _errors(self, clean: Tensor, restored: Tensor) -> list[float]:

@@ -43,7 +43,7 @@ class Filter:
         """Equation 8: the mean over the prompts, at strength 1."""
         if not self.example_offsets.any():
             raise DebFilterError(
-                f"{self.name} has no offset, because the U-Net's attention could not be read. Turn off TensorRT or a "
+                f"{self.name} has no offset, because the model's attention could not be read. Turn off TensorRT or a "
                 "similar replacement, and build the filter again."
             )
         return self.gain * self.example_offsets[:, self.recipe.classes.index(class_name)].mean(0)

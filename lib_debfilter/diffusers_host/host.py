@@ -16,7 +16,7 @@ from ..core.editor import Editor
 from ..core.job import Job
 from ..core.model import Progress
 from ..core.plan import Choice
-from ..families.cross_attention.offsets import Offsets
+from ..families.offsets import Offsets
 from ..storage.files import fingerprint
 from ..storage.pictures import Picture, Request, Sampling
 from .loading import quieten

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..core.model import Identity
+from ..core.model import Family, Identity
 from ..families.cross_attention import CHUNK_ROWS, PIXELS_PER_LATENT, noise_levels
 from ..storage.files import fingerprint
 from .loading import load_parts
@@ -45,6 +45,9 @@ class DiffusersModel:
         self.noise_levels = noise_levels(diffusers.EulerDiscreteScheduler(**parts.training).alphas_cumprod)
         self._log_levels = np.log(self.noise_levels)
         self.latent_size = int(self.unet.config.sample_size)
+        self.family, self.is_flow = Family.CROSS_ATTENTION, False
+        self.latent_shape = 4, self.latent_size, self.latent_size
+        self.image_size = self.latent_size * PIXELS_PER_LATENT, self.latent_size * PIXELS_PER_LATENT
         self.encoding = lru_cache(maxsize=64)(self._encode)
 
     def key_adapters(self) -> Sequence[nn.Module]:

@@ -26,8 +26,7 @@ DEFAULT_SAMPLER = "Euler"
 
 
 def image_size(model: Model, sampling: Sampling) -> tuple[int, int]:
-    side = model.latent_size * cross_attention.PIXELS_PER_LATENT
-    return sampling.width or side, sampling.height or side
+    return sampling.width or model.image_size[0], sampling.height or model.image_size[1]
 
 
 class Guidance:

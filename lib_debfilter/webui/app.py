@@ -13,7 +13,6 @@ from ..core.errors import Interrupted
 from ..core.job import Job
 from ..core.model import Model, Progress
 from ..core.settings import Settings
-from ..families.cross_attention import PIXELS_PER_LATENT
 from ..storage.files import stamp
 from ..storage.pictures import Picture, Request, Sampling
 from . import options
@@ -91,7 +90,7 @@ class _Host:
 
     def _generate_batch(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> list[Picture] | None:
         """None after the host's Skip, which leaves the pictures half made."""
-        side = PIXELS_PER_LATENT * self.model.latent_size
+        width, height = self.model.image_size
         p = processing.StableDiffusionProcessingTxt2Img(
             prompt=[request.prompt for request in requests],
             negative_prompt=sampling.negative,
@@ -102,8 +101,8 @@ class _Host:
             scheduler=sampling.scheduler or DEFAULT_SCHEDULER,
             steps=sampling.steps,
             cfg_scale=sampling.cfg,
-            width=sampling.width or side,
-            height=sampling.height or side,
+            width=sampling.width or width,
+            height=sampling.height or height,
             do_not_save_samples=True,
             do_not_save_grid=True,
         )

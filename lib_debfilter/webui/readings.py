@@ -20,7 +20,7 @@ from ..core.errors import DebFilterError
 from ..core.model import Model
 from ..core.words import Span
 from ..families.cross_attention import CHUNK_ROWS
-from ..families.cross_attention.offsets import Offsets
+from ..families.offsets import Offsets
 from .hosts.base import context_of, with_context
 
 # The steps of a pass and of its hires pass, as the host's prompt schedules take them.

@@ -19,7 +19,7 @@ from ..core.job import Job
 from ..core.model import Model
 from ..core.plan import NO_PERSON, Choice, Plan
 from ..core.words import network_tags
-from ..families.cross_attention.offsets import Offsets
+from ..families.offsets import Offsets
 from . import regions
 from .hosts import loaded_model
 from .intercept import Intercept, intercept_once, replaced

@@ -24,7 +24,7 @@ _CHANNELS = 16
 _TOLERANCE = 0.25
 
 
-class Offsets:
+class ValueOffsets:
     """For one batch. With `on_keys`, keys keep the offset too, and nothing is hooked."""
 
     def __init__(self, on_keys: bool = False) -> None:
@@ -34,9 +34,7 @@ class Offsets:
         self._last: tuple[Tensor, Tensor] | None = None
 
     def add(self, model: Model, text: str, context: Tensor, offsets: Sequence[Offset]) -> Tensor:
-        """The text's encoding with the offsets. Without any it is the same tensor."""
-        if not any(offset.spans for offset in offsets):
-            return context
+        """The text's encoding with the offsets."""
         added = torch.zeros(context.shape, device="cpu")
         for offset in offsets:
             found = [word_rows(model, text, span) for span in offset.spans]

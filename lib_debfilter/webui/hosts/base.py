@@ -12,7 +12,7 @@ from modules import prompt_parser, shared
 from torch import Tensor, nn
 
 from ...core.errors import DebFilterError
-from ...core.model import Identity
+from ...core.model import Family, Identity
 from ...families import cross_attention
 from ...storage.files import fingerprint
 from .negative import NegativeCache
@@ -79,6 +79,23 @@ class HostModel(ABC):
     def latent_size(self) -> int:
         # SD 2's 768-pixel models work at 512 too.
         return 128 if self.sd_model.is_sdxl else 64
+
+    @property
+    def family(self) -> Family:
+        return Family.CROSS_ATTENTION
+
+    @property
+    def is_flow(self) -> bool:
+        return False
+
+    @property
+    def latent_shape(self) -> tuple[int, int, int]:
+        return cross_attention.LATENT_CHANNELS, self.latent_size, self.latent_size
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        side = cross_attention.PIXELS_PER_LATENT * self.latent_size
+        return side, side
 
     def key_adapters(self) -> Sequence[nn.Module]:
         width = self.identity.width
