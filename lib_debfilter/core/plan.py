@@ -9,6 +9,7 @@ from itertools import combinations
 from .allocate import allocate, period
 from .errors import DebFilterError
 from .infotext import escaped
+from .members import Place
 from .recipe import Recipe
 from .settings import Edit, Settings
 from .subjects import Subject, find_subjects
@@ -34,10 +35,13 @@ class Choice:
     filter_name: str
     class_name: str
     strength: float
+    # For one member of a group, once the picture shows them.
+    place: Place | None = None
 
     def __str__(self) -> str:
         strength = "" if self.strength == 1 else f" x{self.strength:g}"
-        return f"{escaped(self.word)}: {self.filter_name}/{self.class_name}{strength}"
+        place = f" at {self.place}" if self.place else ""
+        return f"{escaped(self.word)}{place}: {self.filter_name}/{self.class_name}{strength}"
 
 
 @dataclass(frozen=True)
