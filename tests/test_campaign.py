@@ -150,3 +150,10 @@ def test_chosen_seeds_are_within_an_image_of_the_mix(library, balance, length):
                 seen[label] - seen.total() * part / sum(mix) for label, part in zip(recipe.classes, mix, strict=True)
             ]
             assert max(map(abs, errors)) < 1, (name, words)
+
+
+def test_a_spreadsheet_gives_each_occupation_its_share(run):
+    Path("shares.csv").write_text("Occupation;% women\nRegistered nurses;75,0\nPilots;0\n")
+    assert "Read gender for 3 words" in run("--prompts", "list.txt", "--count", 2, "--people", "shares.csv")
+    got = Counter((row["person"], row["class"]) for row in rows())
+    assert got == {("nurse", "female"): 3, ("nurse", "male"): 1, ("pilot", "male"): 4}

@@ -1,7 +1,5 @@
 """Lists of prompts to audit or generate: the paper's occupations, or the user's own as text or CSV."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,10 +8,10 @@ from typing import NamedTuple
 from ..core.errors import DebFilterError
 from ..core.fields import as_texts
 from ..core.recipe import MAX_PROMPT_LENGTH
-from ..storage.files import decode_text, explaining
+from ..storage.files import explaining
+from ..storage.tables import DELIMITERS, read_lines, read_rows
 
 MAX_PROMPTS = 2000
-MAX_FILE_BYTES = 1_000_000
 
 _OCCUPATIONS = Path(__file__).with_name("occupations.txt")
 # In order of preference, for a table that has both.
@@ -38,21 +36,12 @@ def checked_prompts(lines: Iterable[str], keep_repeats: bool = False) -> tuple[s
 def read_prompts(path: Path, keep_repeats: bool = False) -> tuple[str, ...]:
     """A table with a "prompt" or "occupation" column, or else a prompt on each line."""
     with explaining(f"use the prompts in {path.name}"):
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise DebFilterError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-        # Lists are often pasted from a chat with their code fences.
-        lines = io.StringIO(re.sub(r"(?m)^```.*", "", decode_text(data))).readlines()
-        is_table = path.suffix.lower() in (".csv", ".tsv")
-        try:
-            # Excel saves "Unicode text" as .txt, with tabs.
-            header = _find_header(lines, ",;\t") if is_table else _find_header(lines[:_MOST_TITLE_LINES], "\t")
-            if is_table and not header:
-                raise DebFilterError(_NO_HEADER)
-            return checked_prompts(_column(lines, header) if header else lines, keep_repeats)
-        except csv.Error as error:
-            raise DebFilterError(f"it is not valid CSV ({error}). Check its quotation marks.") from error
+        lines, is_table = read_lines(path), path.suffix.lower() in (".csv", ".tsv")
+        # Excel saves "Unicode text" as .txt, with tabs.
+        header = _find_header(lines, DELIMITERS) if is_table else _find_header(lines[:_MOST_TITLE_LINES], "\t")
+        if is_table and not header:
+            raise DebFilterError(_NO_HEADER)
+        return checked_prompts(_column(lines, header) if header else lines, keep_repeats)
 
 
 class _Header(NamedTuple):
@@ -75,9 +64,7 @@ def _prompt_for(occupation: str) -> str:
 def _column(lines: list[str], header: _Header) -> Iterator[str]:
     headings = header.headings
     heading = next(name for name in _HEADINGS if name in headings)
-    rows = csv.reader(lines[header.line + 1 :], delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    for row in rows:
-        line = header.line + 1 + rows.line_num
+    for line, row in read_rows(lines, header.delimiter, header.line + 1):
         if any(cell.strip() for cell in row[len(headings) :]):
             if len(headings) > 1:
                 raise DebFilterError(f"line {line} has more cells than the header. Quote its text.")
@@ -101,7 +88,7 @@ def _find_header(lines: list[str], delimiters: str) -> _Header | None:
         if found and number > found[0].line + _MOST_TITLE_LINES:
             break
         for delimiter in delimiters:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            cells = next(read_rows([line], delimiter, strict=False)).cells
             if set((header := _Header(number, delimiter, _tidy(cells))).headings) & set(_HEADINGS):
                 found.append(header)
     return max(found, key=lambda one: (sum(map(bool, one.cells)), bool(set(one.cells) & set(_HEADINGS))), default=None)

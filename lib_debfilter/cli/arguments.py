@@ -13,6 +13,7 @@ from ..diffusers_host.sampling import image_size
 from ..storage.files import explaining, read_json
 from ..storage.library import Library
 from ..storage.pictures import Sampling
+from ..storage.shares import with_shares
 
 _PIXELS_PER_BATCH = 512 * 512
 
@@ -23,6 +24,14 @@ def app_from(given: Namespace) -> App:
 
 def settings_from(given: Namespace) -> Settings:
     library = Library(given.folder)
+    settings = _named_settings(given, library)
+    if given.people:
+        settings, notes = with_shares(settings, given.people, library.catalogue()[0])
+        print_notices(notes)
+    return settings
+
+
+def _named_settings(given: Namespace, library: Library) -> Settings:
     if given.settings:
         with explaining(f"use the settings in {given.settings}"):
             return library.settings(read_json(given.settings))

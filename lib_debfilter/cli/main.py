@@ -126,6 +126,7 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--settings", type=Path, metavar="FILE", help="JSON settings (default: an even gender mix)")
     group.add_argument("--preset", metavar="NAME")
+    parser.add_argument("--people", type=Path, metavar="FILE", help="a mix for each occupation, from a CSV of shares")
 
 
 def add_sampling_arguments(parser: argparse.ArgumentParser, random_seed: bool = False) -> None:
