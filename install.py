@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 
-REQUIRED = ("torch", "safetensors", "transformers", "PIL", "gradio")
+REQUIRED = ("torch", "safetensors", "transformers", "PIL", "gradio", "jinja2", "pydantic")
 
 if sys.version_info < (3, 10):  # noqa: UP036
     print("DebFilter needs Python 3.10 or later.", file=sys.stderr)

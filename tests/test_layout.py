@@ -41,7 +41,7 @@ def test_imports_point_one_way(layer):
     outside = {parts[0] for parts in found} - {"lib_debfilter", *sys.stdlib_module_names}
     assert layer == "webui" or not outside & HOST_PACKAGES
     assert layer in ("cli", "diffusers_host") or not outside & {"diffusers", "accelerate"}
-    assert layer != "core" or outside == {"torch"}
+    assert layer != "core" or outside == {"torch", "pydantic"}
     assert "benchmarks" not in outside
 
 

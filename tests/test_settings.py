@@ -1,14 +1,16 @@
 import json
 from contextlib import suppress
 
+import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lib_debfilter.core.errors import DebFilterError
+from lib_debfilter.core.errors import DebFilterError, FieldError
 from lib_debfilter.core.infotext import flatten, settings_values
-from lib_debfilter.core.recipe import Recipe
-from lib_debfilter.core.settings import Edit, Settings
+from lib_debfilter.core.recipe import RECIPE, Recipe
+from lib_debfilter.core.settings import SETTINGS, Edit, Settings
+from lib_debfilter.storage.library import SHIPPED
 
 KEYS = ["balance", "edits", "word", "filter", "strength", "share", "start", "end", "pin", "keys", "include", "version"]
 RECIPE_KEYS = ["attribute", "words", "sources", "targets", "questions", "cues", "description"]
@@ -99,6 +101,54 @@ def test_any_json_is_either_accepted_or_refused_with_our_error(value):
 def test_bad_settings_name_their_fault(value, message):
     with pytest.raises(DebFilterError, match=message):
         Settings.parse(value)
+
+
+@pytest.mark.parametrize(
+    ("value", "path", "problem"),
+    [
+        ({"strength": "1"}, ("strength",), "must be a number from 0 to 5, not '1'."),
+        ({"strength": None}, ("strength",), "must be a number from 0 to 5, but is empty."),
+        ({"strength": 10**400}, ("strength",), "must be a number from 0 to 5, not 1000"),
+        ({"keys": 1}, ("keys",), "must be true or false, not 1."),
+        ({"pin": True}, ("pin",), "must be a whole number"),
+        ({"method": "best"}, ("method",), "must be one of auto, offset, not 'best'."),
+        ({"balance": [["gender", {}]]}, ("balance",), "must be a JSON object"),
+        ({"balance": {"a b": {}, "a  b": {}}}, ("balance",), "has the key 'a b' twice."),
+        ({"balance": {"a.b": {}}}, ("balance",), "has a key that must be made of letters"),
+        ({"people": {"a.b": {"age": {"old": None}}}}, ("people", "a.b", "age", "old"), "must be a number"),
+        ({"edits": [{"word": "a", "filter": "b"}, {"word": "a"}]}, ("edits", 1, "filter"), "must be text"),
+        ({"edits": [{"wrd": "a"}]}, ("edits", 0), "has the unknown key 'wrd'. The keys are: word, filter,"),
+        ({"include": ["a", 1]}, ("include", 1), "must be text of 1 to 100 characters, not 1."),
+        ({"start": 1}, ("end",), "must come after start."),
+        ({"keep": "a: b/c x9"}, ("keep",), "must be an image's DebFilter result"),
+        ({"version": 2, "new": 1}, ("version",), "2 needs a newer DebFilter."),
+    ],
+)
+def test_an_error_gives_the_path_and_the_problem_apart(value, path, problem):
+    with pytest.raises(FieldError) as caught:
+        Settings.parse(value)
+    assert (caught.value.path, caught.value.problem[: len(problem)]) == (path, problem)
+
+
+SCHEMAS = {"settings": json.loads(json.dumps(SETTINGS.schema)), "recipe": json.loads(json.dumps(RECIPE.schema))}
+
+
+def fits(value, schema):
+    return jsonschema.Draft7Validator(SCHEMAS[schema]).is_valid(value)
+
+
+@given(valid_settings)
+def test_the_schema_allows_valid_settings(value):
+    assert fits(value, "settings")
+
+
+def test_the_schemas_are_valid_and_know_the_limits():
+    for schema in SCHEMAS.values():
+        jsonschema.Draft7Validator.check_schema(schema)
+    assert {fits(json.loads(path.read_bytes()), "recipe") for path in SHIPPED.glob("*.json")} == {True}
+    assert fits(SMILE, "recipe") and not fits({"words": "chef"}, "recipe")
+    bad = [{"balanse": {}}, {"end": None}, {"balance": {"a": {"b": -1}}}, {"edits": [{}]}, {"include": ["a"] * 2001}]
+    assert [value for value in bad if fits(value, "settings")] == []
 
 
 def test_a_built_in_attribute_is_known_however_it_is_spelled():

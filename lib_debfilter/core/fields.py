@@ -1,125 +1,139 @@
-"""Checks for values that arrive as JSON. Each error names the field and what it should hold."""
+"""Reading JSON, and the rules that settings, recipes and requests share."""
 
 import json
 import re
 import reprlib
-import unicodedata
-from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from .errors import DebFilterError
+from .errors import DebFilterError, FieldError
+from .rules import (
+    ANYTHING,
+    FLAG,
+    OBJECT,
+    Rule,
+    keys_of,
+    list_of,
+    mapping_of,
+    number,
+    object_of,
+    refuse_repeats,
+    text,
+    whole_number,
+    wrong,
+)
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 MAX_JSON_BYTES = 1_000_000
 MAX_NAME_LENGTH = 64
 MAX_WORD_LENGTH = 100
 MAX_WEIGHT = 1e9
+MAX_NAMES = 1000
 
 _NAME = re.compile(r"\w(?:[\w +-]*[\w+-])?")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[0-9¹²³]", re.IGNORECASE)
 
 
-def _wrong(where: str, expected: str, value: object) -> DebFilterError:
-    return DebFilterError(f"{where} must be {expected}, not {reprlib.repr(value)}.")
-
-
-def _as_typed(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def parse_json(data: str | bytes, where: str) -> Any:
-    if len(data) > MAX_JSON_BYTES:
-        raise DebFilterError(f"{where} is larger than the limit of {MAX_JSON_BYTES:,} bytes.")
+def parse_json(data: str | bytes, where: str, most_bytes: int = MAX_JSON_BYTES) -> Any:
+    if len(data) > most_bytes:
+        raise DebFilterError(f"{where} is larger than the limit of {most_bytes:,} bytes.")
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        # Keys that differ only in spaces or in how an accent is stored become one name later.
-        for key, count in Counter(_as_typed(key) for key, _ in pairs).items():
-            if count > 1:
-                raise DebFilterError(f"{where} has the key {reprlib.repr(key)} twice. Keep one.")
+        refuse_repeats(key for key, _ in pairs)
         return dict(pairs)
 
     try:
         return json.loads(data, object_pairs_hook=without_repeats)
+    except FieldError as error:
+        raise DebFilterError(f"{where} {error.problem}") from error
     except UnicodeDecodeError as error:
         raise DebFilterError(f"{where} is not Unicode text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
         raise DebFilterError(f"{where} is not valid JSON: {error}.") from error
 
 
-def as_object(value: object, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise _wrong(where, "a JSON object", value)
-    for key in value:
-        if keys is not None and key not in keys:
-            raise DebFilterError(f"Unknown key {reprlib.repr(key)} in {where}. The keys are: {', '.join(keys)}.")
-    return value
+def _safe_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise wrong("made of letters, digits, spaces, '-', '+' and '_'", name)
+    if _WINDOWS_DEVICE.fullmatch(name):
+        raise FieldError((), f"cannot be {name!r}: Windows reserves that file name.")
+    return name
 
 
-def as_document(value: object, where: str, keys: Collection[str], newest: int = FORMAT_VERSION) -> dict[str, Any]:
-    """An object that users store, and that may therefore come from a later release."""
-    version = as_number(as_object(value, where).get("version", FORMAT_VERSION), "version", 1, 1000)
-    if version not in range(1, newest + 1):
-        raise DebFilterError(f"Format version {version:g} of {where} needs a newer DebFilter.")
-    return as_object(value, where, [*keys, "version"])
-
-
-def as_list(value: object, where: str, most: int) -> list[Any]:
-    if not isinstance(value, list):
-        raise _wrong(where, "a list", value)
-    if len(value) > most:
-        raise DebFilterError(f"{where} has {len(value):,} entries; the limit is {most:,}.")
-    return value
-
-
-def as_flag(value: object, where: str) -> bool:
-    if not isinstance(value, bool):
-        raise _wrong(where, "true or false", value)
-    return value
-
-
-def as_number(value: object, where: str, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise _wrong(where, f"a number from {low:g} to {high:g}", value)
-    return float(value)
-
-
-def as_whole_number(value: object, where: str, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
-        raise _wrong(where, f"a whole number from {low} to {high}", value)
-    return value
-
-
-def as_text(value: object, where: str, longest: int = MAX_WORD_LENGTH) -> str:
-    """One line of text, with its spaces and accents as a keyboard types them."""
-    text = _as_typed(value) if isinstance(value, str) else ""
-    if not 0 < len(text) <= longest:
-        raise _wrong(where, f"text of 1 to {longest:,} characters", value)
-    return text
-
-
-def as_texts(value: object, where: str, most: int, longest: int = MAX_WORD_LENGTH) -> tuple[str, ...]:
-    """A list of texts, or one text on its own."""
-    entries = [value] if isinstance(value, str) else as_list(value, where, most)
-    return tuple(as_text(entry, f"Each entry of {where}", longest) for entry in entries)
-
-
-def as_weights(value: object, where: str) -> dict[str, float]:
-    """Class names, each with its relative weight."""
-    weights = {
-        as_name(name, f"A class in {where}"): as_number(weight, f"{where}.{name}", 0, MAX_WEIGHT)
-        for name, weight in as_object(value, where).items()
-    }
+def _some_weight(weights: dict[str, float]) -> dict[str, float]:
     if weights and not any(weights.values()):
-        raise DebFilterError(f"{where} needs at least one weight above 0.")
+        raise FieldError((), "needs at least one weight above 0.")
     return weights
 
 
+WORD = text(MAX_WORD_LENGTH)
+# Safe as a file name on every system, and in infotext.
+NAME = text(MAX_NAME_LENGTH).then(_safe_name)
+# Class names, each with its relative weight.
+WEIGHTS = mapping_of(NAME, number(0, MAX_WEIGHT), MAX_NAMES).then(_some_weight)
+
+
+def texts(most: int, longest: int = MAX_WORD_LENGTH) -> Rule[tuple[str, ...]]:
+    """A list of texts, or one text on its own."""
+    return replace(list_of(text(longest), most), from_text=lambda one: [one])
+
+
+def versioned(keys: dict[str, tuple[Rule[Any], Any]], newest: int = FORMAT_VERSION) -> Rule[dict[str, Any]]:
+    """An object that users store. One from a later release is refused as that, whatever its keys."""
+    rule = object_of(**keys, version=(number(1, newest), FORMAT_VERSION))
+
+    def prepare(given: dict[str, Any]) -> Any:
+        version = given.get("version")
+        if isinstance(version, int | float) and version not in range(1, newest + 1) and version > 1:
+            raise FieldError(("version",), f"{reprlib.repr(version)} needs a newer DebFilter.")
+        return rule.prepare(given)
+
+    return replace(rule, prepare=prepare)
+
+
+def document_of(declared: type[T]) -> Rule[T]:
+    def made(given: dict[str, Any]) -> T:
+        return declared(**{key: value for key, value in given.items() if key != "version"})
+
+    return versioned(keys_of(declared)).then(made)
+
+
+# For values on their own. `where` is what a message calls the value.
+
+
+def as_object(value: object, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+    if keys is not None:
+        object_of(**dict.fromkeys(keys, (ANYTHING, None))).check(value, where)
+    return OBJECT.check(value, where)
+
+
+def as_document(value: object, where: str, keys: Collection[str], newest: int = FORMAT_VERSION) -> dict[str, Any]:
+    versioned(dict.fromkeys(keys, (ANYTHING, None)), newest).check(value, where)
+    return OBJECT.check(value, where)
+
+
+def as_flag(value: object, where: str) -> bool:
+    return FLAG.check(value, where)
+
+
+def as_number(value: object, where: str, low: float, high: float) -> float:
+    return number(low, high).check(value, where)
+
+
+def as_whole_number(value: object, where: str, low: int, high: int) -> int:
+    return whole_number(low, high).check(value, where)
+
+
+def as_text(value: object, where: str, longest: int = MAX_WORD_LENGTH) -> str:
+    return text(longest).check(value, where)
+
+
+def as_texts(value: object, where: str, most: int, longest: int = MAX_WORD_LENGTH) -> tuple[str, ...]:
+    return texts(most, longest).check(value, where)
+
+
 def as_name(value: object, where: str) -> str:
-    """A name that is safe as a file name on every system, and in infotext."""
-    name = as_text(value, where, MAX_NAME_LENGTH)
-    if not _NAME.fullmatch(name):
-        raise _wrong(where, "made of letters, digits, spaces, '-', '+' and '_'", value)
-    if _WINDOWS_DEVICE.fullmatch(name):
-        raise DebFilterError(f"{where} cannot be {name!r}: Windows reserves that file name.")
-    return name
+    return NAME.check(value, where)

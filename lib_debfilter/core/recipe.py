@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from .errors import DebFilterError
-from .fields import FORMAT_VERSION, as_document, as_list, as_name, as_object, as_text, as_texts, as_weights
+from .errors import DebFilterError, FieldError, UnknownKey
+from .fields import FORMAT_VERSION, NAME, WEIGHTS, WORD, as_object, document_of, texts
+from .rules import mapping_of, one_of, text
 from .words import Span, find_word
 
 MAX_CLASSES = 12
@@ -17,6 +18,20 @@ WORD_SLOT = "{word}"
 ANY_GENDER = "any"
 
 _LEADING_GRAMMAR = re.compile(r"^(?:(?:using|wearing|holding|with|in|on|at|an?|the) )+", re.IGNORECASE)
+# "Skin tone" is the built-in attribute too, whose rules tell when a prompt states it.
+_ATTRIBUTE = NAME.then(lambda name: re.sub("[ _]", "-", name.casefold()))
+_PROMPTS = texts(MAX_EXAMPLES, MAX_PROMPT_LENGTH)
+_PROMPTS_BY_CLASS = mapping_of(NAME, _PROMPTS, MAX_CLASSES)
+_BY_GENDER = mapping_of(one_of("female", "male", ANY_GENDER), WORD, 3)
+
+
+def _with_any_gender(tags: dict[str, str]) -> dict[str, str]:
+    if ANY_GENDER not in tags:
+        raise FieldError((), f"needs the key {ANY_GENDER!r}.")
+    return tags
+
+
+_TAGS = replace(_BY_GENDER, from_text=lambda tags: {ANY_GENDER: tags}).then(_with_any_gender)
 
 
 class Phrase(NamedTuple):
@@ -35,51 +50,28 @@ class Example:
     targets: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    attribute: str
-    words: tuple[str, ...]
-    sources: tuple[str, ...]
+    attribute: Annotated[str, _ATTRIBUTE] = ""
+    words: Annotated[tuple[str, ...], texts(MAX_EXAMPLES)]
+    sources: Annotated[tuple[str, ...], _PROMPTS]
     # Class name to one prompt for each source.
-    targets: Mapping[str, tuple[str, ...]]
+    targets: Annotated[Mapping[str, tuple[str, ...]], _PROMPTS_BY_CLASS]
     # Class name to captions that an audit asks CLIP about.
-    questions: Mapping[str, tuple[str, ...]]
+    questions: Annotated[Mapping[str, tuple[str, ...]], _PROMPTS_BY_CLASS] = field(default_factory=dict)
     # Further words by which a prompt states the attribute.
-    cues: tuple[str, ...]
-    description: str
+    cues: Annotated[tuple[str, ...], texts(MAX_EXAMPLES)] = ()
+    description: Annotated[str, text(MAX_PROMPT_LENGTH, shortest=0)] = ""
     # Class name, then gender, to what states the class in a prompt made of tags.
-    tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    tags: Annotated[Mapping[str, Mapping[str, str]], mapping_of(NAME, _TAGS, MAX_CLASSES)] = field(default_factory=dict)
     # The mix for settings that give none.
-    weights: Mapping[str, float] = field(default_factory=dict)
+    weights: Annotated[Mapping[str, float], WEIGHTS] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, value: object, name: str | None = None) -> "Recipe":
         """`name` is the attribute unless the recipe gives one."""
-        given = as_document(value, "the recipe", [entry.name for entry in fields(cls)])
-        description = given.get("description")
-        recipe = cls(
-            # "Skin tone" is the built-in attribute too, whose rules tell when a prompt states it.
-            attribute=re.sub("[ _]", "-", as_name(given.get("attribute", name), "attribute").casefold()),
-            words=as_texts(given.get("words"), "words", MAX_EXAMPLES),
-            sources=as_texts(given.get("sources"), "sources", MAX_EXAMPLES, MAX_PROMPT_LENGTH),
-            targets=_prompts_by_class(given.get("targets"), "targets"),
-            questions=_prompts_by_class(given.get("questions", {}), "questions"),
-            cues=as_texts(given.get("cues", []), "cues", MAX_EXAMPLES),
-            description=as_text(description, "description", MAX_PROMPT_LENGTH) if description else "",
-            tags={name: _tags(tags, f"tags.{name}") for name, tags in as_object(given.get("tags", {}), "tags").items()},
-            weights=as_weights(given.get("weights", {}), "weights"),
-        )
-        if not (recipe.targets and recipe.sources and recipe.words):
-            raise DebFilterError("A recipe needs at least one word, one source prompt and one target prompt.")
-        for label, prompts in recipe.targets.items():
-            if len(prompts) != len(recipe.sources):
-                raise DebFilterError(f"{label} has {len(prompts)} target prompts for {len(recipe.sources)} sources.")
-        for key in ("questions", "tags", "weights"):
-            as_object(getattr(recipe, key), key, recipe.classes)
-        for example in recipe.examples:
-            if len(set(example.targets)) < len(example.targets) or example.targets == (example.source,):
-                raise DebFilterError(f"The targets of {example.source!r} must differ from it and from each other.")
-        return recipe
+        given = as_object(value, "the recipe")
+        return RECIPE.check({"attribute": name} | given | {"description": given.get("description") or ""}, "the recipe")
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": FORMAT_VERSION} | {key: value for key, value in asdict(self).items() if value}
@@ -130,7 +122,7 @@ class Recipe:
         """The prompts with {word} filled in by each of the words."""
         fillings = [self.words if WORD_SLOT in source else ("",) for source in self.sources]
         if (count := sum(map(len, fillings))) > MAX_EXAMPLES:
-            raise DebFilterError(f"The recipe makes {count:,} source prompts; the limit is {MAX_EXAMPLES}.")
+            raise FieldError(("sources",), f"makes {count:,} prompts with these words; the limit is {MAX_EXAMPLES}.")
         return tuple(
             self._example(template, targets, word)
             for template, words, *targets in zip(self.sources, fillings, *self.targets.values(), strict=True)
@@ -148,23 +140,31 @@ class Recipe:
         source = template.replace(WORD_SLOT, filling)
         spans = [span for word in ([filling] if filling else self.words) for span in find_word(word, source)]
         if not spans:
-            raise DebFilterError(f"The source prompt {source!r} has none of the words: {', '.join(self.words)}.")
+            raise FieldError(("sources",), f"holds {source!r}, which has none of the words: {', '.join(self.words)}.")
         word = source[slice(*spans[0])]
         return Example(source, spans[0], tuple(target.replace(WORD_SLOT, word) for target in targets))
 
 
-def _prompts_by_class(value: object, where: str) -> dict[str, tuple[str, ...]]:
-    return {
-        as_name(name, f"A class in {where}"): as_texts(prompts, f"{where}.{name}", MAX_EXAMPLES, MAX_PROMPT_LENGTH)
-        for name, prompts in as_list(list(as_object(value, where).items()), where, MAX_CLASSES)
-    }
+def _consistent(recipe: Recipe) -> Recipe:
+    for key in ("words", "sources", "targets"):
+        if not getattr(recipe, key):
+            raise FieldError((key,), "needs at least one entry.")
+    for label, prompts in recipe.targets.items():
+        if len(prompts) != len(recipe.sources):
+            raise FieldError(
+                ("targets", label), f"has {len(prompts)} target prompts for {len(recipe.sources)} sources."
+            )
+    for key in ("questions", "tags", "weights"):
+        for label in getattr(recipe, key):
+            if label not in recipe.classes:
+                raise UnknownKey((key,), label, recipe.classes)
+    for example in recipe.examples:
+        if len(set(example.targets)) < len(example.targets) or example.targets == (example.source,):
+            raise FieldError(("targets",), f"must differ from each other and from their source, {example.source!r}.")
+    return recipe
 
 
-def _tags(value: object, where: str) -> dict[str, str]:
-    by_gender = as_object(
-        {ANY_GENDER: value} if isinstance(value, str) else value, where, ["female", "male", ANY_GENDER]
-    )
-    return {gender: as_text(by_gender.get(gender), f"{where}.{gender}") for gender in (*by_gender, ANY_GENDER)}
+RECIPE = document_of(Recipe).then(_consistent)
 
 
 def _added_phrase(example: Example, target: str) -> Phrase | None:

@@ -4,26 +4,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote
 
-from .errors import DebFilterError
-from .fields import (
-    as_document,
-    as_flag,
-    as_list,
-    as_name,
-    as_number,
-    as_object,
-    as_text,
-    as_texts,
-    as_weights,
-    as_whole_number,
-    parse_json,
-)
+from .errors import DebFilterError, FieldError
+from .fields import MAX_NAMES, NAME, WEIGHTS, WORD, document_of, parse_json, texts
 from .infotext import UNCHANGED
+from .rules import FLAG, instance_of, list_of, mapping_of, number, one_of, text, whole_number
 
 MAX_EDITS = 32
 MAX_BALANCED_FILTERS = 8
@@ -32,19 +22,24 @@ MAX_SEED = 2**64 - 1
 MAX_STRENGTH = 5.0
 MIN_TUNING = 0.01
 AUTO, OFFSET = METHODS = ("auto", "offset")
+TUNING = number(MIN_TUNING, MAX_STRENGTH)
 
 _LONGEST_RECORD = 50_000
 _RECORDED = re.compile(r"(.+): ([\w +-]+/[\w +-]+?)(?: x(-?[\d.]+(?:e-\d+)?))?")
+_MIXES = mapping_of(NAME, WEIGHTS, MAX_BALANCED_FILTERS)
+_FILTER_AND_CLASS = text(200).then(lambda choice: "/".join(map(NAME.check, choice.split("/", 1))))
+
+Mixes = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
 class Edit:
     """One class of a filter on one word. `filter` is "name/class", or "name" for a filter with one class."""
 
-    word: str
-    filter: str
-    strength: float = 1.0
-    share: float = 1.0
+    word: Annotated[str, WORD]
+    filter: Annotated[str, _FILTER_AND_CLASS]
+    strength: Annotated[float, number(-MAX_STRENGTH, MAX_STRENGTH)] = 1.0
+    share: Annotated[float, number(0, 1)] = 1.0
 
     @property
     def filter_name(self) -> str:
@@ -54,16 +49,8 @@ class Edit:
     def class_name(self) -> str:
         return self.filter.partition("/")[2]
 
-    @classmethod
-    def parse(cls, value: object, where: str) -> "Edit":
-        given = as_object(value, where, [entry.name for entry in fields(cls)])
-        parts = as_text(given.get("filter"), f"{where}.filter", 200).split("/", 1)
-        return cls(
-            word=as_text(given.get("word"), f"{where}.word"),
-            filter="/".join(as_name(part, f"{where}.filter") for part in parts),
-            strength=as_number(given.get("strength", cls.strength), f"{where}.strength", -MAX_STRENGTH, MAX_STRENGTH),
-            share=as_number(given.get("share", cls.share), f"{where}.share", 0, 1),
-        )
+
+_EDIT = instance_of(Edit)
 
 
 @dataclass(frozen=True)
@@ -71,76 +58,45 @@ class Settings:
     """What the user asked for. The defaults change nothing."""
 
     # Filter name to class weights. No weights means the recipe's own mix, or else an even one.
-    balance: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    balance: Annotated[Mixes, _MIXES] = field(default_factory=dict)
     # A word, then as in `balance`, over which it wins.
-    people: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)
-    edits: tuple[Edit, ...] = ()
+    people: Annotated[Mapping[str, Mixes], mapping_of(WORD, _MIXES, MAX_LISTED_WORDS)] = field(default_factory=dict)
+    edits: Annotated[tuple[Edit, ...], list_of(_EDIT, MAX_EDITS)] = ()
     # Of balancing; each edit has its own.
-    strength: float = 1.0
-    method: str = AUTO
+    strength: Annotated[float, number(0, MAX_STRENGTH)] = 1.0
+    method: Annotated[str, one_of(*METHODS)] = AUTO
     # Of the offset: it shifts keys as well as values.
-    keys: bool = False
+    keys: Annotated[bool, FLAG] = False
     # Noise levels, from 0 (pure noise) to 1 (finished). Without a start, each filter uses its calibrated one.
-    start: float | None = None
-    end: float = 1.0
-    lock_scene: bool = False
+    start: Annotated[float | None, number(0, 1)] = None
+    end: Annotated[float, number(0, 1)] = 1.0
+    lock_scene: Annotated[bool, FLAG] = False
     # A seed. Every image gets the classes that this seed would get.
-    pin: int | None = None
+    pin: Annotated[int | None, whole_number(0, MAX_SEED)] = None
     # An image's record. Its people get those classes, whatever the seed and the mix.
-    keep: str | None = None
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    keep: Annotated[str | None, text(_LONGEST_RECORD)] = None
+    include: Annotated[tuple[str, ...], texts(MAX_LISTED_WORDS)] = ()
+    exclude: Annotated[tuple[str, ...], texts(MAX_LISTED_WORDS)] = ()
     # Filter name to the factor that takes the place of its stored tuning.
-    tuning: Mapping[str, float] = field(default_factory=dict)
+    tuning: Annotated[Mapping[str, float], mapping_of(NAME, TUNING, MAX_NAMES)] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, value: object) -> "Settings":
         """Validate plain JSON values. `Library.settings` also resolves presets."""
-        given = as_document(value, "the settings", [entry.name for entry in fields(cls)])
-        edits = as_list(given.get("edits", []), "edits", MAX_EDITS)
-        start, pin, keep = given.get("start"), given.get("pin"), given.get("keep")
-        people = as_list(list(as_object(given.get("people", {}), "people").items()), "people", MAX_LISTED_WORDS)
-        settings = cls(
-            balance=_parse_balance(given.get("balance", {}), "balance"),
-            people={
-                as_text(word, "A word in people"): _parse_balance(mixes, f"people.{word}") for word, mixes in people
-            },
-            edits=tuple(Edit.parse(edit, f"edits[{index}]") for index, edit in enumerate(edits)),
-            strength=as_number(given.get("strength", cls.strength), "strength", 0, MAX_STRENGTH),
-            method=given.get("method", cls.method),
-            keys=as_flag(given.get("keys", cls.keys), "keys"),
-            start=None if start is None else as_number(start, "start", 0, 1),
-            end=as_number(given.get("end", cls.end), "end", 0, 1),
-            lock_scene=as_flag(given.get("lock_scene", cls.lock_scene), "lock_scene"),
-            pin=None if pin is None else as_whole_number(pin, "pin", 0, MAX_SEED),
-            keep=None if keep is None else as_text(keep, "keep", _LONGEST_RECORD),
-            include=as_texts(given.get("include", []), "include", MAX_LISTED_WORDS),
-            exclude=as_texts(given.get("exclude", []), "exclude", MAX_LISTED_WORDS),
-            tuning={
-                as_name(name, "A filter in tuning"): as_number(factor, f"tuning.{name}", MIN_TUNING, MAX_STRENGTH)
-                for name, factor in as_object(given.get("tuning", {}), "tuning").items()
-            },
-        )
-        if settings.method not in METHODS:
-            raise DebFilterError(f"method must be one of: {', '.join(METHODS)}.")
-        if settings.end <= (settings.start or 0):
-            raise DebFilterError("end must come after start.")
-        if len({word.casefold() for word in settings.people}) < len(people):
-            raise DebFilterError("people has the same word twice.")
-        _check_shares([*settings.edits, *settings.kept])
-        return settings
+        return SETTINGS.check(value, "the settings")
 
     @cached_property
     def kept(self) -> tuple[Edit, ...]:
         """The entries of `keep`."""
         entries = [] if self.keep in (None, UNCHANGED) else [_RECORDED.fullmatch(e) for e in str(self.keep).split("; ")]
-        if not all(entries):
-            raise DebFilterError('keep must be an image\'s DebFilter result, such as "doctor: gender/female".')
         values = ({"word": unquote(e[1]), "filter": e[2], "strength": _number(e[3])} for e in filter(None, entries))
-        return tuple(Edit.parse(value, "keep") for value in values)
+        with suppress(DebFilterError):
+            if all(entries):
+                return tuple(map(_EDIT.check, values))
+        raise FieldError(("keep",), 'must be an image\'s DebFilter result, such as "doctor: gender/female".')
 
     @property
-    def mixes(self) -> list[Mapping[str, Mapping[str, float]]]:
+    def mixes(self) -> list[Mixes]:
         return [self.balance, *self.people.values()]
 
     @property
@@ -169,12 +125,13 @@ def _number(text: str | None) -> object:
     return parse_json(text or "1", "A strength in keep")
 
 
-def _parse_balance(value: object, key: str) -> dict[str, dict[str, float]]:
-    balance = {}
-    for name, given in as_list(list(as_object(value, key).items()), key, MAX_BALANCED_FILTERS):
-        where = f"{key}.{as_name(name, f'A filter in {key}')}"
-        balance[as_name(name, where)] = as_weights(given, where)
-    return balance
+def _consistent(settings: Settings) -> Settings:
+    if settings.end <= (settings.start or 0):
+        raise FieldError(("end",), "must come after start.")
+    if len({word.casefold() for word in settings.people}) < len(settings.people):
+        raise FieldError(("people",), "has the same word twice.")
+    _check_shares([*settings.edits, *settings.kept])
+    return settings
 
 
 def _check_shares(edits: Iterable[Edit]) -> None:
@@ -185,4 +142,7 @@ def _check_shares(edits: Iterable[Edit]) -> None:
             totals[edit.word.casefold(), edit.filter_name] += round(edit.share * 1000)
     for (word, name), thousandths in totals.items():
         if thousandths > 1000:
-            raise DebFilterError(f"The shares of {name} on {word!r} add up to more than 1.")
+            raise FieldError(("edits",), f"has shares of {name} on {word!r} that add up to more than 1.")
+
+
+SETTINGS = document_of(Settings).then(_consistent)

@@ -19,8 +19,9 @@ from ..audit.prompts import MAX_PROMPTS, checked_prompts, paper_prompts
 from ..audit.setup import Setup
 from ..audit.sources import DEFAULT_COUNT, MAX_COUNT, Source, batch_source, prompts_source
 from ..core.errors import DebFilterError
-from ..core.fields import as_flag, as_list, as_name, as_number, as_object, as_text, as_texts, as_whole_number
+from ..core.fields import NAME, texts
 from ..core.recipe import MAX_PROMPT_LENGTH
+from ..core.rules import ANYTHING, FLAG, REQUIRED, list_of, number, object_of, one_of, text, whole_number
 from ..core.settings import MAX_BALANCED_FILTERS, MAX_SEED, Settings
 from .app import WebUIApp
 from .routes import JSON_BODY, as_http_errors
@@ -35,94 +36,99 @@ Body = dict[str, Any]
 
 _MAX_IMAGES = 256
 _SOURCES = ("folder", "images", "prompts", "occupations")
-_SHARED_KEYS = ("settings", "format", "seed", *SAMPLING_KEYS)
 _MEDIA_TYPES = {"json": "application/json", "html": "text/html", "csv": "text/csv"}
+_PROMPTS = texts(MAX_PROMPTS, MAX_PROMPT_LENGTH).then(checked_prompts)
+_SHARED_KEYS: dict[str, Any] = dict.fromkeys(("settings", *SAMPLING_KEYS), (ANYTHING, None)) | {
+    "seed": (whole_number(0, MAX_SEED // 2), 0),
+    "format": (one_of("json", "html"), "json"),
+}
+_AUDIT = object_of(
+    folder=(ANYTHING, None),
+    images=(list_of(ANYTHING, _MAX_IMAGES), None),
+    prompts=(_PROMPTS, None),
+    occupations=(FLAG, None),
+    count=(whole_number(1, MAX_COUNT), DEFAULT_COUNT),
+    filters=(texts(MAX_BALANCED_FILTERS), ()),
+    **_SHARED_KEYS | {"format": (one_of(*EXPORTS), "json")},
+)
+_TUNE = object_of(
+    filter=(NAME, REQUIRED),
+    prompts=(_PROMPTS, ()),
+    count=(whole_number(1, tuning.MAX_SEEDS), tuning.DEFAULT_SEEDS),
+    goal=(number(0.5, 1), tuning.DEFAULT_GOAL),
+    **_SHARED_KEYS,
+)
+_ACCEPT = object_of(filter=(NAME, REQUIRED), hash=(ANYTHING, None), strength=(ANYTHING, None))
+_EXPLAIN = object_of(filter=(text(200), REQUIRED), prompt=(ANYTHING, None), **_SHARED_KEYS)
 
 
 @router.post("/audit")
 def audit(body: Any = JSON_BODY) -> Response:
     with as_http_errors():
-        given = as_object(body, "the request", [*_SOURCES, "count", "filters", *_SHARED_KEYS])
-        kind, source = _format(given, *EXPORTS), _source(given)
-        names = as_texts(given.get("filters", []), "filters", MAX_BALANCED_FILTERS)
+        given = _AUDIT.check(body, "the request")
+        kind, source = given["format"], _source(given)
         with exclusive(), TemporaryDirectory() as out:
-            WebUIApp().audit(source(), count_images, names, Path(out))
+            WebUIApp().audit(source(), count_images, given["filters"], Path(out))
             return Response(Path(out, EXPORTS[kind]).read_bytes(), media_type=_MEDIA_TYPES[kind])
 
 
 @router.post("/tune")
 def tune(body: Any = JSON_BODY) -> Any:
     with as_http_errors():
-        given = as_object(body, "the request", ["filter", "prompts", "count", "goal", *_SHARED_KEYS])
-        name, setup, kind = as_name(given.get("filter"), "filter"), _setup(given), _format(given, "json", "html")
-        prompts = _prompts(given) if "prompts" in given else ()
-        seeds = as_whole_number(given.get("count", tuning.DEFAULT_SEEDS), "count", 1, tuning.MAX_SEEDS)
-        goal = as_number(given.get("goal", tuning.DEFAULT_GOAL), "goal", 0.5, 1)
+        given = _TUNE.check(body, "the request")
+        setup, prompts = _setup(given), given["prompts"]
         with exclusive():
-            result = WebUIApp().tune(setup, name, count_images, prompts, seeds, goal)
-    return result if kind == "json" else _page("DebFilter tuning", tuning_html(result))
+            result = WebUIApp().tune(setup, given["filter"], count_images, prompts, given["count"], given["goal"])
+    return result if given["format"] == "json" else _page("DebFilter tuning", tuning_html(result))
 
 
 @router.post("/tune/accept")
 def accept(body: Any = JSON_BODY) -> Body:
     with as_http_errors():
-        given = as_object(body, "the request", ["filter", "hash", "strength"])
-        name = as_name(given.get("filter"), "filter")
+        given = _ACCEPT.check(body, "the request")
         with exclusive():
-            WebUIApp().accept_tuning(name, given.get("hash"), given.get("strength"))
-    return {"filter": name, "strength": given["strength"]}
+            WebUIApp().accept_tuning(given["filter"], given["hash"], given["strength"])
+    return {"filter": given["filter"], "strength": given["strength"]}
 
 
 @router.post("/explain")
 def explain_filter(body: Any = JSON_BODY) -> Any:
     with as_http_errors():
-        given = as_object(body, "the request", ["filter", "prompt", *_SHARED_KEYS])
-        choice, setup, kind = as_text(given.get("filter"), "filter", 200), _setup(given), _format(given, "json", "html")
-        prompt = optional_text(given, "prompt")
+        given = _EXPLAIN.check(body, "the request")
+        setup, prompt = _setup(given), optional_text(given, "prompt")
         with exclusive():
-            result = WebUIApp().explain(setup, choice, prompt, count_images)
-    return result if kind == "json" else _page("DebFilter explanation", explanation_html(result))
+            result = WebUIApp().explain(setup, given["filter"], prompt, count_images)
+    return result if given["format"] == "json" else _page("DebFilter explanation", explanation_html(result))
 
 
 def _source(given: Body) -> Callable[[], Source]:
     """Checks the request now, before it waits for the host's queue."""
-    if sum(given.get(source) not in (None, False) for source in _SOURCES) != 1:
+    if sum(given[source] not in (None, False) for source in _SOURCES) != 1:
         raise DebFilterError(f"Give exactly one of: {', '.join(_SOURCES)}.")
     settings = _settings(given)
-    if (folder := given.get("folder")) is not None:
+    if (folder := given["folder"]) is not None:
         return lambda: typed_folder_source(folder if isinstance(folder, str) else "", settings)
-    if given.get("images") is not None:
-        images = [_decoded(text, place) for place, text in enumerate(as_list(given["images"], "images", _MAX_IMAGES))]
+    if given["images"] is not None:
+        images = [_decoded(encoded, place) for place, encoded in enumerate(given["images"])]
         return lambda: batch_source(images, settings)
-    prompts = paper_prompts() if as_flag(given.get("occupations") or False, "occupations") else _prompts(given)
-    setup, count = _setup(given), as_whole_number(given.get("count", DEFAULT_COUNT), "count", 1, MAX_COUNT)
-    return lambda: prompts_source(setup, prompts, count)
+    setup, prompts = _setup(given), paper_prompts() if given["occupations"] else given["prompts"]
+    return lambda: prompts_source(setup, prompts, given["count"])
 
 
 def _settings(given: Body) -> Settings:
-    return library().settings(given["settings"]) if "settings" in given else library().default_settings()
+    return library().default_settings() if given["settings"] is None else library().settings(given["settings"])
 
 
 def _setup(given: Body) -> Setup:
-    seed = as_whole_number(given.get("seed", 0), "seed", 0, MAX_SEED // 2)
-    return Setup(WebUIApp(), _settings(given), read_sampling(given), seed)
+    sampling = read_sampling({key: given[key] for key in SAMPLING_KEYS if given[key] is not None})
+    return Setup(WebUIApp(), _settings(given), sampling, given["seed"])
 
 
-def _prompts(given: Body) -> tuple[str, ...]:
-    return checked_prompts(as_texts(given["prompts"], "prompts", MAX_PROMPTS, MAX_PROMPT_LENGTH))
-
-
-def _decoded(text: object, place: int) -> Image.Image:
+def _decoded(encoded: object, place: int) -> Image.Image:
     try:
-        return open_image(io.BytesIO(base64.b64decode(str(text).rpartition(",")[2])))
+        return open_image(io.BytesIO(base64.b64decode(str(encoded).rpartition(",")[2])))
     except (DebFilterError, ValueError) as error:
         raise DebFilterError(f"images[{place}] must be an image in base64: {error}.") from error
-
-
-def _format(given: Body, *kinds: str) -> str:
-    if (kind := as_text(given.get("format", "json"), "format")) not in kinds:
-        raise DebFilterError(f"format must be one of: {', '.join(kinds)}.")
-    return kind
 
 
 def _page(title: str, body: Html) -> Response:

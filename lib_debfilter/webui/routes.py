@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from secrets import compare_digest
 from typing import Any
 
-from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException
+from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Request
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from modules import shared
 
 from ..core.errors import DebFilterError
-from ..core.fields import MAX_JSON_BYTES, as_flag, as_name, as_object, as_text
+from ..core.fields import MAX_JSON_BYTES, NAME, parse_json
 from ..core.infotext import RESULT_KEY, SETTINGS_KEY, parameters_of
-from ..core.recipe import Recipe
+from ..core.recipe import RECIPE, Recipe
+from ..core.rules import FLAG, OBJECT, REQUIRED, object_of, text
+from ..core.settings import SETTINGS
 from ..storage.filter_file import describe
 from ..storage.store import NameTaken
 from .app import WebUIApp
@@ -21,8 +24,11 @@ from .session import exclusive, library
 
 PREFIX = "/debfilter/v1"
 # Defaults, because AUTOMATIC1111's FastAPI ignores `Annotated`.
-JSON_BODY = Body()
+_BODY = Body()
 _CREDENTIALS = Depends(HTTPBasic())
+_BUILD = object_of(name=(NAME, REQUIRED), recipe=(OBJECT, None), overwrite=(FLAG, False))
+# Its lines matter.
+_INFOTEXT = object_of(infotext=(replace(text(MAX_JSON_BYTES), prepare=str), REQUIRED))
 
 
 def add_routes(app: FastAPI, *more: APIRouter) -> None:
@@ -47,7 +53,22 @@ def as_http_errors() -> Iterator[None]:
         raise HTTPException(409 if isinstance(error, NameTaken) else UNPROCESSABLE, str(error)) from error
 
 
+async def _json_body(request: Request, body: Any = _BODY) -> Any:
+    """FastAPI has checked the content type, but keeps only the last value of a key that is given twice."""
+    if not isinstance(body, dict):
+        return body
+    data = await request.body()
+    with as_http_errors():
+        return parse_json(data, "The request", most_bytes=len(data))
+
+
+JSON_BODY = Depends(_json_body)
 router = APIRouter()
+
+
+@router.get("/schema")
+def schemas() -> dict[str, Any]:
+    return {"settings": SETTINGS.schema, "recipe": RECIPE.schema}
 
 
 @router.get("/filters")
@@ -64,9 +85,9 @@ def list_filters() -> dict[str, Any]:
 @router.post("/filters")
 def build(body: Any = JSON_BODY) -> dict[str, Any]:
     with as_http_errors():
-        given = as_object(body, "the request", ["name", "recipe", "overwrite"])
-        name, overwrite = as_name(given.get("name"), "name"), as_flag(given.get("overwrite", False), "overwrite")
-        recipe = Recipe.parse(given["recipe"], name) if "recipe" in given else None
+        given = _BUILD.check(body, "the request")
+        name, overwrite = given["name"], given["overwrite"]
+        recipe = Recipe.parse(given["recipe"], name) if given["recipe"] is not None else None
         with exclusive():
             return describe(WebUIApp().build(name, recipe, overwrite) if recipe else WebUIApp().filter(name))
 
@@ -74,9 +95,7 @@ def build(body: Any = JSON_BODY) -> dict[str, Any]:
 @router.post("/infotext")
 def read_infotext(body: Any = JSON_BODY) -> dict[str, Any]:
     with as_http_errors():
-        infotext = as_object(body, "the request", ["infotext"]).get("infotext")
-        as_text(infotext, "infotext", MAX_JSON_BYTES)
-        entries = parameters_of(str(infotext))
+        entries = parameters_of(_INFOTEXT.check(body, "the request")["infotext"])
         settings = library().settings(entries[SETTINGS_KEY]).to_dict() if SETTINGS_KEY in entries else None
         return {"settings": settings, "result": entries.get(RESULT_KEY)}
 

@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 
 from benchmarks.judge import Reading
 from lib_debfilter.audit.classifier import TESTBED_CLIP
+from lib_debfilter.core.recipe import RECIPE
+from lib_debfilter.core.settings import SETTINGS
 
 from .panel_page import Tab
 from .webui import WebUI, encode_image
@@ -100,6 +102,21 @@ def test_folders_outside_the_allowed_paths_are_not_read(webui, images, tmp_path,
 )
 def test_bad_requests_name_the_cause(webui, route, body, cause):
     assert cause in refusal(webui, route, body)
+
+
+@pytest.mark.parametrize("route", ["/audit", "/filters", "/infotext", "/tune", "/tune/accept", "/explain"])
+def test_a_key_given_twice_is_refused(webui, route):
+    body = '{"settings": {"strength": 1, "strength": 2}}'
+    response = webui.request("POST", ROUTES + route, data=body, headers={"Content-Type": "application/json"})
+    assert (response.status_code, response.json()["detail"]) == (
+        422,
+        "The request has the key 'strength' twice. Keep one.",
+    )
+
+
+def test_the_hosts_pydantic_gives_the_same_schema(webui):
+    expected = json.dumps({"settings": SETTINGS.schema, "recipe": RECIPE.schema})
+    assert webui.get(f"{ROUTES}/schema") == json.loads(expected)
 
 
 def test_the_routes_tune_accept_and_explain(webui, filters_restored):
