@@ -23,6 +23,8 @@ from .session import building, check_interrupt, library, same_random_state
 from .tasks import show_progress
 
 DEFAULT_SAMPLER, DEFAULT_SCHEDULER = "Euler", "Automatic"
+# "Automatic" takes some flow models' last step from a noise level of 0, and the picture is black.
+FLOW_SCHEDULER = "Simple"
 
 # Categories of the Settings page. Any other option, an extension's too, is taken to change pictures.
 _NO_BEARING_ON_PICTURES = ("saving", "system", "training", "ui")
@@ -82,10 +84,11 @@ class _Host:
         return building(name)
 
     def generate(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> Iterator[Picture]:
-        for start in range(0, len(requests), sampling.batch_size):
+        size = 1 if loaded_model().makes_video else sampling.batch_size
+        for start in range(0, len(requests), size):
             pictures = None
             while pictures is None:
-                pictures = self._generate_batch(job, requests[start : start + sampling.batch_size], sampling)
+                pictures = self._generate_batch(job, requests[start : start + size], sampling)
             yield from pictures
 
     def _generate_batch(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> list[Picture] | None:
@@ -98,7 +101,7 @@ class _Host:
             subseed=0,
             batch_size=len(requests),
             sampler_name=sampling.sampler or DEFAULT_SAMPLER,
-            scheduler=sampling.scheduler or DEFAULT_SCHEDULER,
+            scheduler=sampling.scheduler or (FLOW_SCHEDULER if self.model.is_flow else DEFAULT_SCHEDULER),
             steps=sampling.steps,
             cfg_scale=sampling.cfg,
             width=sampling.width or width,

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ..core.edit import ImageEdit, Reading
 from ..core.errors import DebFilterError
-from ..core.model import Model
+from ..core.model import Family, Model
 from ..core.words import Span
 from ..families.cross_attention import CHUNK_ROWS
 from ..families.offsets import Offsets
@@ -46,7 +46,7 @@ def with_readings(
         readings = [edit.readings[index if index < len(edit.readings) else 0] for edit in edits]
         encoded = encode([reading.text for reading in readings]).batch
         by_reading.append([_shifted(*pair, steps, model, offsets) for pair in zip(encoded, readings, strict=True)])
-    if len({_length(parts) for parts in plain.batch}) == 1:
+    if model.family is Family.CROSS_ATTENTION and len({_length(parts) for parts in plain.batch}) == 1:
         by_reading = _equally_long(by_reading)
     carrier = copy(plain)
     carrier.batch = [list(map(_joined, *readings)) for readings in zip(*by_reading, strict=True)]
@@ -63,6 +63,23 @@ def picked(carrier: Any, readings: Sequence[int]) -> Any:
     conds = copy(carrier)
     conds.batch = [[pick(part, one) for part in parts] for parts, one in zip(carrier.batch, readings, strict=True)]
     return conds
+
+
+def rows_at(part: Any, step: int) -> Tensor:
+    """The text's rows that the host takes from an AND part at this step."""
+    return context_of(next((entry for entry in part.schedules if step <= entry.end_at_step), part.schedules[0]).cond)
+
+
+def lengths_at(carrier: Any, readings: Sequence[int], step: int) -> list[list[int]]:
+    """The rows that each AND part of each image would have without the other images' edits."""
+
+    def longest(chosen: Sequence[int]) -> list[int]:
+        return [max(len(rows_at(part, step)) for part in parts) for parts in picked(carrier, chosen).batch]
+
+    plain = longest([0] * len(readings))
+    # The user's own prompts are padded to the longest of them, with DebFilter or without.
+    least = max(plain) if len(set(plain)) > 1 else 0
+    return [[max(own, least)] * len(parts) for own, parts in zip(longest(readings), carrier.batch, strict=True)]
 
 
 def scheduled_spans(prompt: str, spans: Sequence[Span], steps: Steps) -> list[tuple[int, str, dict[Span, Span]]]:
@@ -100,6 +117,8 @@ def _shifted(parts: list[Any], reading: Reading, steps: Steps, model: Model, off
 
     def shift(cond: Any, text: str, places: dict[Span, Span]) -> Any:
         placed = [replace(one, spans=tuple(places[s] for s in one.spans if s in places)) for one in reading.offsets]
+        if model.family is not Family.CROSS_ATTENTION:
+            return with_context(cond, offsets.add(model, text, context_of(cond), placed))
         extra, rows = _split_extra(context_of(cond))
         return with_context(cond, torch.cat([extra, offsets.add(model, text, rows, placed)]))
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache, partial, wraps
@@ -12,16 +12,17 @@ from typing import Any
 from modules import prompt_parser, sd_samplers
 from torch import Tensor
 
-from ..core.edit import ImageEdit
+from ..core.edit import ImageEdit, Reading
 from ..core.editor import Editor
 from ..core.infotext import INFOTEXT_KEYS
 from ..core.job import Job
-from ..core.model import Model
+from ..core.model import Family
 from ..core.plan import NO_PERSON, Choice, Plan
-from ..core.words import network_tags
+from ..core.words import Span, network_tags
 from ..families.offsets import Offsets
 from . import regions
-from .hosts import loaded_model
+from .hosts import host_class, loaded_model
+from .hosts.base import HostModel
 from .intercept import Intercept, intercept_once, replaced
 from .readings import Steps, scheduled_spans, with_readings
 from .sampling_pass import SamplingPass, fitted, step_sigmas
@@ -68,8 +69,11 @@ class Run:
         self.changes: dict[int, list[Tensor]] = defaultdict(list)
         self._acted: dict[int, dict[Choice, None]] = defaultdict(dict)
         self._offsets: Offsets | None = None
+        self._encoded: tuple[Any, Callable[[], AbstractContextManager[None]]] | None = None
         self._hooks = ExitStack()
         self._in_pass = False
+        # A video's frames share the first one's record.
+        self._frames = 1
         # The host's kind of cache, one for each batch of prompts.
         self._cache = lru_cache(_KEPT_ENCODINGS)(lambda texts, size: [None] * size)
         self._encoding = Intercept(p, "get_conds_with_caching", self._get_conds)
@@ -86,12 +90,12 @@ class Run:
         delattr(p, _ATTRIBUTE)
         if p is self.p:
             # Another extension may still hold the wrapper, which now only passes calls on.
-            self.p = self._offsets = None
+            self.p = self._offsets = self._encoded = None
             self._cache.cache_clear()
 
     def choices(self, number: int) -> list[Choice]:
         """Those that have acted on an image."""
-        return list(self._acted[number])
+        return list(self._acted[number - number % self._frames])
 
     def tally(self) -> str:
         counts = Counter(str(choice) for acted in self._acted.values() for choice in acted)
@@ -100,10 +104,16 @@ class Run:
     def _get_conds(
         self, original: Any, function: Any, prompts: Any, steps: int, caches: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        same_encoder = host_class().before_encoding()
         conds = original(function, prompts, steps, caches, *args, **kwargs)
         is_positive = isinstance(conds, prompt_parser.MulticondLearnedConditioning)
         if self.p is None or not (is_positive and self.job.settings.filter_names):
             return conds
+
+        # A later batch gets the host's cached encoding, and its readings must be made as that was.
+        if self._encoded and self._encoded[0] is conds:
+            same_encoder = self._encoded[1]
+        self._encoded = conds, same_encoder
 
         def encode(texts: Sequence[str]) -> Any:
             if list(texts) == list(prompts):
@@ -111,14 +121,18 @@ class Run:
             # The list also holds the size and the like.
             stated = copy(prompts)
             stated[:] = texts
-            return original(function, stated, steps, [self._cache(tuple(texts), len(caches[0]))], *args, **kwargs)
+            with same_encoder():
+                return original(function, stated, steps, [self._cache(tuple(texts), len(caches[0]))], *args, **kwargs)
 
         if self._offsets is None:
             self._offsets = Offsets(self.job.settings.keys)
             intercept_once(self.p, "sample", self._sample)
         all_steps = steps, args[1] if len(args) > 1 else kwargs.get("hires_steps")
         model = loaded_model()
-        images = [self._image(model, index, prompt, all_steps) for index, prompt in enumerate(prompts)]
+        if model.makes_video:
+            self._frames, conds = len(prompts), copy(conds)
+            conds.batch = conds.batch[:1]
+        images = [self._image(model, index, prompts[index], all_steps) for index in range(len(conds.batch))]
         edits = [image.edit for image in images]
         has_edits = any(edit.strengths for edit in edits)
         carrier = with_readings(conds, edits, encode, all_steps, model, self._offsets) if has_edits else copy(conds)
@@ -129,7 +143,7 @@ class Run:
             self._attach_hooks()
         return carrier
 
-    def _image(self, model: Model, index: int, prompt: str, steps: Steps) -> _Image:
+    def _image(self, model: HostModel, index: int, prompt: str, steps: Steps) -> _Image:
         p, is_hires = self.p, steps[1] is not None
         number = p.iteration * p.batch_size + index
         # NegPiP has taken words such as (male:-1) out of the batch's prompts. They still say what the user wants.
@@ -145,11 +159,18 @@ class Run:
         choices = plan.follow(origin.plan, origin.seed)
         if not choices and origin.plan.choose(origin.seed):
             self.job.notify(["A later pass's prompt does not leave the same person open, so it ran unfiltered."])
+        for choice in _unread(choices, model.unread(prompt)):
+            self.job.notify([f'This model reads nothing after BREAK, so "{choice.word}" was left as it is.'])
+            del choices[choice]
         schedule = _schedule(prompt, list(choices), steps)
         # A person whom the prompt's own schedule brings in or takes out has no steps to spare.
         comes_and_goes = any(len(present) < len(choices) for _, present in schedule)
         at_once = is_hires or bool(self._earlier) or comes_and_goes
-        edit = self.job.edit(model, plan, list(choices), at_once)
+        if model.family is Family.UNKNOWN:
+            typed = self.job.floor(model, plan, list(choices))
+            edit = ImageEdit((Reading(prompt), typed), (1.0,)) if typed.choices else ImageEdit((typed,))
+        else:
+            edit = self.job.edit(model, plan, list(choices), at_once)
         return _Image(number, plan, negative, edit, choices, schedule)
 
     def _announce(self) -> None:
@@ -197,7 +218,8 @@ class Run:
             self._attach_hooks()
             sigmas = step_sigmas(sampler, options)
             edits = [fitted(image.edit, sampler) for image in images]
-            editor = Editor(edits, sigmas * self._has_noise(sigmas), arguments["cond_scale"], self.job.records_changes)
+            guidance = loaded_model().guidance(self.p, arguments["cond_scale"])
+            editor = Editor(edits, sigmas * self._has_noise(sigmas), guidance, self.job.records_changes)
             samples = SamplingPass(sampler, options, editor, partial(self._note_step, images, editor)).run(sample)
         for index, image in enumerate(images):
             self.changes[image.number] += [change[index].cpu() for change in editor.changes]
@@ -242,6 +264,10 @@ def _schedule(prompt: str, choices: Sequence[Choice], steps: Steps) -> list[tupl
     spans = sorted({span for choice in choices for span in choice.spans})
     entries = scheduled_spans(prompt, spans, steps)
     return [(end, [choice for choice in choices if places.keys() & set(choice.spans)]) for end, _, places in entries]
+
+
+def _unread(choices: Iterable[Choice], unread: Sequence[Span]) -> list[Choice]:
+    return [one for one in choices if all(any(a <= start < b for a, b in unread) for start, _ in one.spans)]
 
 
 def _seed_notices(seeds: Sequence[int]) -> list[str]:

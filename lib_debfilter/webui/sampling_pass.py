@@ -6,6 +6,7 @@ see, with the same random numbers.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from math import exp, log
@@ -19,10 +20,12 @@ from torch import Tensor
 from ..core.edit import ImageEdit
 from ..core.editor import Editor
 from ..core.errors import DebFilterError
+from ..core.model import Family
 from .hosts import loaded_model
 from .hosts.base import context_of
+from .hosts.lengths import OwnLengths
 from .intercept import replaced
-from .readings import picked
+from .readings import lengths_at, picked, rows_at
 
 _NOT_REACHED = (
     "The filtered prompt never reached the model. Another extension has replaced the prompt's encoding; turn that or "
@@ -65,6 +68,9 @@ class SamplingPass:
         self._sampler, self._denoiser, self._editor, self._on_step = sampler, sampler.model_wrap_cfg, editor, on_step
         model = loaded_model()
         self._negative_cache = model.negative_cache
+        # A U-Net's readings are equally long already.
+        is_unet = model.family is Family.CROSS_ATTENTION
+        self._own_lengths = (lambda _: nullcontext(OwnLengths())) if is_unet else model.own_lengths
         self._levels = model.noise_levels
         # DDIM, PLMS and UniPC count in timesteps, scale their latents, and expect noise back.
         self._in_timesteps = "timesteps" in options
@@ -91,8 +97,9 @@ class SamplingPass:
         value = float(level.flatten()[0])
         sigma = _sigma_at(value, self._levels) if self._in_timesteps else value
         scale = (1 + sigma**2) ** 0.5 if self._in_timesteps else 1.0
-        latents, step, outputs = x * scale if self._in_timesteps else x, self._denoiser.step, {}
-        with self._negative_cache(self._denoiser, len(x)) as negative:
+        latents = _as_pictures(x * scale if self._in_timesteps else x)
+        step, outputs = self._denoiser.step, {}
+        with self._own_lengths(self._denoiser) as lengths, self._negative_cache(self._denoiser, len(x)) as negative:
             rewind, seen = _random_state(), set[Tensor]()
 
             def denoise(given: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
@@ -105,22 +112,23 @@ class SamplingPass:
                     now["cond_scale"] = 1 / weight if weight else 1.0
                 is_simple = self._may_skip_negative and all(len(parts) == 1 for parts in carrier.batch)
                 negative.begin(reuse=is_simple and bool(seen) and (given in seen or not guided))
+                lengths.begin(lengths_at(carrier, readings, step))
                 if seen:
                     rewind()
                 seen.add(given)
                 self._denoiser.step = step
-                output: Tensor = forward(x if given is latents else given / scale, level, **now)
+                output: Tensor = forward(x if given is latents else given.reshape(x.shape) / scale, level, **now)
                 if any(readings) and carrier is self._sampler.sampler_extra_args["cond"]:
                     self._last_edited = getattr(self._denoiser, _PARAMETERS), carrier, readings, step
-                clean = given - sigma * output if self._in_timesteps else output
+                clean = given - sigma * _as_pictures(output) if self._in_timesteps else _as_pictures(output)
                 outputs[clean] = output
                 return clean
 
             prediction = self._editor.denoise(latents, max(sigma, self._levels[0] / 10), denoise)
         self._on_step(step)
-        if prediction in outputs or not self._in_timesteps:
-            return outputs.get(prediction, prediction)
-        return (latents - prediction) / sigma
+        if prediction in outputs:
+            return outputs[prediction]
+        return ((latents - prediction) / sigma if self._in_timesteps else prediction).reshape(x.shape)
 
     def _check_reached(self) -> None:
         """What the model was last given must be nearer to the edited prompt than the user's own is."""
@@ -133,19 +141,20 @@ class SamplingPass:
         conds = (picked(carrier, chosen).batch for chosen in (readings, [0] * len(readings)))
         for reading, edited_parts, plain_parts in zip(readings, *conds, strict=True):
             for pair in zip(edited_parts, plain_parts, strict=True) if reading else ():
-                edited, plain = (_rows_at(part, step).to(given) for part in pair)
+                edited, plain = (rows_at(part, step).to(given) for part in pair)
                 rows = min(len(edited), len(plain), given.shape[1])
                 nearest = (given[:, :rows] - edited[:rows]).flatten(1).norm(dim=1).min()
                 if 0 < (plain[:rows] - edited[:rows]).norm() < nearest:
                     raise DebFilterError(_NOT_REACHED)
 
 
+def _as_pictures(latents: Tensor) -> Tensor:
+    """Without the axis for frames, if there is only one."""
+    return latents.squeeze(2) if latents.ndim == 5 else latents
+
+
 def _sigma_at(timestep: float, levels: Sequence[float]) -> float:
     return float(np.interp(timestep, range(len(levels)), levels))
-
-
-def _rows_at(part: Any, step: int) -> Tensor:
-    return context_of(next((entry for entry in part.schedules if step <= entry.end_at_step), part.schedules[0]).cond)
 
 
 def _random_state() -> Callable[[], None]:

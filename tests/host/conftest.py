@@ -8,7 +8,7 @@ from benchmarks.lora import BIASED_LORA
 
 from . import checkpoints
 from .panel_page import Tab
-from .probing import PROBE, library_folder
+from .probing import MINIATURES, PROBE, library_folder
 from .webui import TESTBED, WebUI, default_host_folder, find_chromium, host_kind, is_installed
 
 # After a job's `override_settings`, the host restores only the options that config.json has.
@@ -56,8 +56,15 @@ def webui(a1111_folder, twin, second):
     """One AUTOMATIC1111 for all tests that can share it. They must leave its options and checkpoint unchanged."""
     with WebUI(
         a1111_folder,
-        checkpoints=[TESTBED, twin, second, checkpoints.tiny_sd2(), checkpoints.tiny_sdxl()],
-        extensions=[PROBE],
+        checkpoints=[
+            TESTBED,
+            twin,
+            second,
+            checkpoints.tiny_sd2(),
+            checkpoints.tiny_sdxl(),
+            checkpoints.outline("sd3"),
+        ],
+        extensions=[PROBE, MINIATURES],
         settings=OVERRIDDEN_OPTIONS,
         loras=[checkpoints.tiny_lora(), BIASED_LORA],
         hypernetworks=[checkpoints.tiny_hypernetwork()],

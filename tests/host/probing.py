@@ -14,6 +14,7 @@ from lib_debfilter.core.settings import Settings
 from .webui import WebUIError
 
 PROBE = Path(__file__).with_name("probe")
+MINIATURES = Path(__file__).with_name("miniatures")
 FILTERS = "/debfilter/v1/filters"
 QUICK = {"width": 64, "height": 64, "steps": 2}
 EVEN = {"balance": {"gender": {"female": 1, "male": 1}}}

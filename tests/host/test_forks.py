@@ -12,7 +12,20 @@ import numpy as np
 import pytest
 
 from . import checkpoints
-from .probing import FILTERS, PROBE, QUICK_RECIPE, edit, entry, library_folder, on, pixels, refused, results, watching
+from .probing import (
+    FILTERS,
+    PROBE,
+    QUICK_RECIPE,
+    edit,
+    entry,
+    library_folder,
+    on,
+    pixels,
+    quick_recipe,
+    refused,
+    results,
+    watching,
+)
 from .webui import WebUI, default_host_folder, host_kind, is_installed
 
 WITH_SDXL = bool(os.environ.get("DEBFILTER_FORKS_SDXL"))
@@ -265,8 +278,8 @@ def test_painting_leaves_the_last_generation(fork):
 def test_failures_are_clear_and_leave_the_next_job_clean(fork, plain):
     with refused("no class 'robot'"):
         generate(fork, PLAIN, edit("doctor", "quick/robot"))
-    with watching(fork, model_flags={"is_sd1": False}), refused("cannot be filtered"):
-        generate(fork, PLAIN, FEMALE)
+    with watching(fork, model_flags={"is_sd1": False}), quick_recipe(fork, "unknown"):
+        assert pixels(generate(fork, PLAIN, edit("doctor", "unknown/female"))) == pixels(generate(fork, TYPED))
     with watching(fork, fault="memory", at_call=2):
         unbuilt = generate(fork, PLAIN, edit("doctor", "gender/female"))
     assert "Out of memory while building" in entry(unbuilt.infotexts[0], "DebFilter notices")

@@ -15,6 +15,7 @@ from .probing import (
     at_once,
     by_offset,
     changed_rows,
+    chosen,
     edit,
     entry,
     genders,
@@ -148,11 +149,12 @@ def test_other_families_build_their_own_filters(webui, make_checkpoint, encoder)
         assert pixels(webui.txt2img("a doctor", **QUICK, **on(EVEN))) == pixels(before)
 
 
-def test_a_model_that_cannot_be_filtered_gets_one_clear_message(webui):
-    plain = webui.txt2img("a doctor", **QUICK)
-    with watching(webui, model_flags={"is_sd1": False}):
-        with refused("cannot be filtered.*Flux, SD3"):
-            webui.txt2img("a doctor", **QUICK, **on(EVEN))
-        with refused("cannot be filtered.*Flux, SD3"):
-            webui.post(FILTERS, {"name": "gender"})
-        assert pixels(webui.txt2img("a doctor", **QUICK, **on({}))) == pixels(plain)
+def test_a_model_of_an_unknown_family_gets_the_floor(webui):
+    with watching(webui, model_flags={"is_sd1": False}), quick_recipe(webui, "unknown"):
+        settings = edit("nurse", "unknown/male", lock_scene=True, start=0.3)
+        assert_as_typed(webui, "a nurse", settings, "a male nurse", steps=10)
+        made = webui.txt2img("a photo of a nurse", batch_size=2, **on({"balance": {"unknown": {}}}))
+        with refused("does not know this kind of model"):
+            webui.post(FILTERS, {"name": "unknown"})
+    assert chosen(made) == genders(made)
+    assert "does not know this kind of model" in notices(made)

@@ -9,9 +9,10 @@ from k_diffusion.external import CompVisDenoiser, CompVisVDenoiser
 from modules import devices, processing, sd_hijack, sd_models, shared
 from torch import Tensor, nn
 
-from ...families.cross_attention import PIXELS_PER_LATENT
+from ...families.cross_attention import CHUNK_ROWS
 from ..intercept import replaced
-from .base import HostModel
+from .base import NO_TOKEN, HostModel, through_end
+from .lengths import LeadingRows, OwnLengths
 from .negative import NegativeCache, TrailingRows
 
 
@@ -28,6 +29,13 @@ class LoadedModel(HostModel):
         with replaced(denoiser.inner_model, "forward", cache):
             yield cache
 
+    @staticmethod
+    @contextmanager
+    def own_lengths(denoiser: Any) -> Iterator[OwnLengths]:
+        lengths = LeadingRows(denoiser.inner_model.forward)
+        with replaced(denoiser.inner_model, "forward", lengths):
+            yield lengths
+
     @property
     def unet(self) -> nn.Module:
         unet: nn.Module = self.sd_model.model.diffusion_model
@@ -41,6 +49,17 @@ class LoadedModel(HostModel):
     @property
     def _text_engine(self) -> Any:
         return self.sd_model.cond_stage_model
+
+    @property
+    def _is_joint_attention(self) -> bool:
+        return bool(getattr(self.sd_model, "is_sd3", False))
+
+    def _row_tokens(self, text: str) -> list[int]:
+        clip, t5 = self._text_engine.model_lg, self._text_engine.model_t5
+        if not (t5.t5xxl and shared.opts.sd3_enable_t5):
+            return []
+        rows = CHUNK_ROWS * len(clip.process_texts([text])[0][0])
+        return [NO_TOKEN] * rows + through_end(t5.tokenize_line(text, target_token_count=rows)[0], t5.id_end)
 
     def _learn(self, prompts: Any) -> Any:
         hijack = sd_hijack.model_hijack
@@ -66,9 +85,10 @@ class LoadedModel(HostModel):
 
     @cached_property
     def _denoiser(self) -> Any:
+        if self._is_joint_attention:
+            return self.sd_model.create_denoiser()
         return (CompVisVDenoiser if self.sd_model.parameterization == "v" else CompVisDenoiser)(self.sd_model)
 
     def _blank_image(self, latents: Tensor) -> Any:
         """What inpainting and unCLIP checkpoints get in txt2img."""
-        side = PIXELS_PER_LATENT * self.latent_size
-        return processing.txt2img_image_conditioning(self.sd_model, latents, side, side)
+        return processing.txt2img_image_conditioning(self.sd_model, latents, *self.image_size)

@@ -38,7 +38,8 @@ class TrailingRows(NegativeCache):
             self._outputs.append(output.clone())
             return output
         wanted = max(0, min(len(x), self._images - first))
-        fresh = [self._forward(x[:wanted], *_first(args, wanted), **_first(kwargs, wanted))] if wanted else []
+        some = slice(wanted)
+        fresh = [self._forward(x[some], *subset(args, some), **subset(kwargs, some))] if wanted else []
         return torch.cat([*fresh, torch.cat(self._outputs)[first + wanted : self._done]])
 
 
@@ -79,9 +80,10 @@ class SeparateResult(NegativeCache):
         return positive, negative
 
 
-def _first(value: Any, count: int) -> Any:
+def subset(value: Any, images: slice | list[int]) -> Any:
+    """Of every tensor in a call's arguments."""
     if isinstance(value, dict):
-        return {key: _first(entry, count) for key, entry in value.items()}
+        return {key: subset(entry, images) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [_first(entry, count) for entry in value]
-    return value[:count] if isinstance(value, Tensor) else value
+        return [subset(entry, images) for entry in value]
+    return value[images] if isinstance(value, Tensor) else value

@@ -11,6 +11,8 @@ from ..intercept import replaced
 from .base import HostModel
 
 _INPAINTING_CHANNELS = 9
+# The model's argument for each entry of a conditioning besides the text's rows.
+_ARGUMENTS = {"vector": "y", "guidance": "guidance"}
 
 
 class PatchedModel(HostModel):
@@ -34,13 +36,16 @@ class PatchedModel(HostModel):
                 self._load_unet(patcher, latents)
                 self._unet_is_loaded = True
             latents = latents.to(patcher.load_device)
-            extra = {"y": cond["vector"].to(latents.device)} if isinstance(cond, dict) else {}
-            if self.unet.in_channels == _INPAINTING_CHANNELS:
+            given = cond.items() if isinstance(cond, dict) else ()
+            extra = {_ARGUMENTS[key]: value.to(latents.device) for key, value in given if key in _ARGUMENTS}
+            if getattr(self.unet, "in_channels", None) == _INPAINTING_CHANNELS:
                 extra["c_concat"] = torch.cat([torch.ones_like(latents[:, :1]), torch.zeros_like(latents)], dim=1)
+            # Qwen-Image has a video model's latents, with one frame.
+            frames = latents[:, :, None] if getattr(self.sd_model, "is_wan", False) else latents
             prediction: Tensor = patcher.model.apply_model(
-                latents, latents.new_tensor([sigma]), c_crossattn=context[None].to(latents.device), **extra
+                frames, latents.new_tensor([sigma]), c_crossattn=context[None].to(latents.device), **extra
             )
-        return prediction
+        return prediction.reshape(latents.shape)
 
 
 def unscaled_guidance(denoiser: Any) -> AbstractContextManager[None]:

@@ -10,11 +10,17 @@ from torch import Tensor
 
 from ..intercept import replaced
 from . import a1111
+from .lengths import OwnLengths
 from .negative import NegativeCache, SeparateResult
 from .patched import PatchedModel, unscaled_guidance
 
 
 class LoadedModel(PatchedModel, a1111.LoadedModel):
+    @staticmethod
+    def own_lengths(denoiser: Any) -> AbstractContextManager[OwnLengths]:  # type: ignore[override]
+        """It loads only U-Nets."""
+        return nullcontext(OwnLengths())
+
     @staticmethod
     @contextmanager
     def negative_cache(denoiser: Any, images: int) -> Iterator[NegativeCache]:

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import torch
 import transformers
-from modules import paths, sd_models
+from modules import images, paths, sd_models
 
 WIDTH, TEXT_WIDTH = 128, 64
 # Each applies where the host's own configuration has that key.
@@ -23,13 +23,13 @@ SIZES = {
     "cap_feat_dim": TEXT_WIDTH,
     **dict.fromkeys(("num_heads", "n_heads", "n_kv_heads", "depth", "depth_single_blocks", "num_layers"), 1),
     **dict.fromkeys(("n_layers", "guidance_n_layers"), 1),
-    **dict.fromkeys(("hidden_dim", "guidance_hidden_dim", "guidance_out_dim"), WIDTH),
+    **dict.fromkeys(("out_dim", "hidden_dim", "guidance_hidden_dim", "guidance_out_dim"), WIDTH),
 }
 SIZES_BY_CLASS = {
-    "ChromaTransformer2DModel": {"out_dim": WIDTH},
     "QwenImageTransformer2DModel": {"num_attention_heads": 1, "joint_attention_dim": TEXT_WIDTH},
+    "ZImageTransformer2DModel": {"dim": 256, "n_heads": 2, "n_kv_heads": 2},
     "Flux2Transformer2DModel": {"context_in_dim": 3 * TEXT_WIDTH},
-    "WanTransformer3DModel": {"text_dim": TEXT_WIDTH},
+    "WanTransformer3DModel": {"text_dim": TEXT_WIDTH, "out_dim": 16},
     "SD3Transformer2DModel": {"depth": 2},
     "UNet2DConditionModel": {
         "model_channels": 64,
@@ -39,7 +39,7 @@ SIZES_BY_CLASS = {
         "transformer_depth_output": [0] * 9,
     },
 }
-CLIP = {"num_hidden_layers": 2, "intermediate_size": 64}
+CLIP = {"num_hidden_layers": 3, "intermediate_size": 64}
 LANGUAGE_MODEL = {
     "hidden_size": TEXT_WIDTH,
     "intermediate_size": 64,
@@ -92,7 +92,8 @@ def small_component(load, guess, name, library, class_name, folder, state):
             change(kind, "load_config", with_changes(kind.load_config, block_out_channels=[32] * 4))
         elif class_name.startswith("CLIPText"):
             config = transformers.CLIPTextConfig
-            change(config, "from_pretrained", partial(config.from_pretrained, **CLIP))
+            small = config.from_dict(config.from_pretrained(Path(folder, name)).to_dict() | CLIP)
+            change(config, "from_pretrained", lambda _: small)
         elif class_name.endswith("T5EncoderModel"):
             # SD3 pads CLIP's rows to T5's full width.
             is_sd3 = name == "text_encoder_3"
@@ -108,6 +109,12 @@ def small_component(load, guess, name, library, class_name, folder, state):
                 change(llama, config, partial(getattr(llama, config), num_hidden_layers=layers, **LANGUAGE_MODEL))
             change(llama, "asdict", lambda config: {})
             change(llama.qwen_vl, "Qwen2VLVisionTransformer", torch.nn.Identity)
+        elif class_name.startswith("T5Tokenizer") and "Wan" not in folder:
+            # They are all the same. Neo's copy lacks Chroma's, and Forge needs a newer protobuf to read SD3's.
+            name, folder = (
+                "tokenizer_2",
+                str(Path(paths.script_path, "backend/huggingface/black-forest-labs/FLUX.1-dev")),
+            )
         # The loader wants to see some tensors.
         some = {key: torch.zeros(1) for key in ("decoder.conv_in.weight", *map(str, range(20)))}
         return load(guess, name, library, class_name, folder, some)
@@ -141,5 +148,7 @@ def shrink_sd3():
 if Path(paths.script_path, "backend").is_dir():
     forge_loader = import_module("backend.loader")
     forge_loader.load_huggingface_component = partial(small_component, forge_loader.load_huggingface_component)
+    # Neo would need ffmpeg for the file. The frames come back without it.
+    images.save_video = lambda *args, **kwargs: None
 else:
     shrink_sd3()

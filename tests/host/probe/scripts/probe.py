@@ -3,6 +3,7 @@
 import errno
 import gc
 import hashlib
+import re
 from contextlib import ExitStack
 from unittest.mock import patch
 
@@ -12,7 +13,7 @@ from modules import processing, script_callbacks, scripts, shared
 from modules.api.api import decode_base64_to_image
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
-UNET_CLASSES = ("UNetModel", "IntegratedUNet2DConditionModel")
+UNET_CLASSES = re.compile("UNetModel|IntegratedUNet2DConditionModel|.*Transformer2DModel|MMDiTX?|NextDiT|WanModel")
 LARGEST_LATENT = 16
 router = APIRouter(prefix="/probe")
 undo = ExitStack()
@@ -32,13 +33,13 @@ def digest(cond):
 
 def before_module(module, args):
     seen["encodings"] += type(module).__name__ == "CLIPTextTransformer"
-    if type(module).__name__ not in UNET_CLASSES:
+    if not UNET_CLASSES.fullmatch(type(module).__name__):
         return
     seen["calls"] += 1
     seen["passes"] += len(args[0])
     seen["checkpoints"].append(shared.sd_model.sd_checkpoint_info.name_for_extra)
-    layer = next(layer for name, layer in module.named_modules() if name.endswith("attn2"))
-    projections.update({layer.to_k: "keys", layer.to_v: "values"})
+    if layer := next((layer for name, layer in module.named_modules() if name.endswith("attn2")), None):
+        projections.update({layer.to_k: "keys", layer.to_v: "values"})
     if seen["calls"] == orders.get("at_call"):
         if orders["fault"] == "memory":
             raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
@@ -82,6 +83,20 @@ def report():
 def tokens(text: str):
     [chunks], _ = model()._text_engine.process_texts([text])
     return [token for chunk in chunks for token in chunk.tokens]
+
+
+@router.get("/rows")
+def rows(text: str, word: str):
+    """Of a joint-attention model in the forks: the tokens behind a word's rows."""
+    from lib_debfilter.families.joint_attention.rows import word_rows
+
+    loaded, start = model(), text.index(word)
+    found, [ids] = word_rows(loaded, text, (start, start + len(word))), loaded.tokens(text)
+    *_, engine = (value for name, value in vars(loaded.sd_model).items() if name.startswith("text_processing_engine"))
+    return {
+        "word": engine.tokenizer.decode([ids[row] for row in found]),
+        "is_inside": len(ids) <= len(loaded.encode(text)),
+    }
 
 
 @router.get("/state")
