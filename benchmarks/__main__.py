@@ -20,7 +20,7 @@ import torch
 from lib_debfilter.audit.classifier import DEFAULT_CLIP
 from lib_debfilter.cli.main import add_model_argument, guidance_scale, whole_number
 from lib_debfilter.core.errors import DebFilterError
-from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.loading import Source
 from lib_debfilter.storage.files import write_atomically
 from lib_debfilter.storage.pictures import Sampling
 
@@ -97,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _bench(given: argparse.Namespace) -> Bench:
-    model = DiffusersModel(given.model, dtype=given.dtype and getattr(torch, given.dtype))
+    model = Source(given.model, given.device, given.dtype and getattr(torch, given.dtype)).load()
     path = Path(given.model)
     testbed = ((path.parent if path.is_file() else path) / "clip").is_dir()
     usual = _TESTBED_SAMPLING if testbed else _REAL_SAMPLING

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
-import torch
 from PIL.Image import Image
 from tqdm import tqdm
 
@@ -14,8 +13,7 @@ from lib_debfilter.app import App
 from lib_debfilter.core.filter import Filter
 from lib_debfilter.core.settings import Edit, Settings
 from lib_debfilter.diffusers_host.host import DiffusersHost
-from lib_debfilter.diffusers_host.model import DiffusersModel, Encoding
-from lib_debfilter.diffusers_host.sampling import Denoise, Guidance, Sampler
+from lib_debfilter.diffusers_host.model import DiffusersModel
 from lib_debfilter.storage.library import Library
 from lib_debfilter.storage.pictures import Sampling
 
@@ -23,6 +21,7 @@ from .cache import Cache, source_digest
 from .cases import Case
 from .judge import CLASSES, PACKAGE
 from .observation import ClipJudge, Observation, TestbedJudge
+from .sampling import Denoise, denoiser_of, sample
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,8 @@ class Method:
 
     def generate(self, bench: "Bench", case: Case, sampling: Sampling) -> list[Image]:
         """One batch."""
-        with torch.no_grad():
-            seeds = [request.seed for request in case.requests]
-            latents = Sampler(bench.model, sampling).sample(self.denoiser(bench, case, sampling), seeds)
-            return bench.model.decode(latents)
+        seeds = [request.seed for request in case.requests]
+        return sample(bench.model, sampling, self.denoiser(bench, case, sampling), seeds)
 
     def denoiser(self, bench: "Bench", case: Case, sampling: Sampling) -> Denoise:
         return denoiser_of(bench.model, [bench.model.encoding(request.prompt) for request in case.requests], sampling)
@@ -59,7 +56,8 @@ class Method:
 
 @dataclass(frozen=True)
 class Unfiltered(Method):
-    pass
+    def generate(self, bench: "Bench", case: Case, sampling: Sampling) -> list[Image]:
+        return [picture.image for picture in bench.app.generate(case.requests, Settings(), sampling)]
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ class Bench:
 
     @property
     def precision(self) -> str:
-        return str(self.model.dtype).removeprefix("torch.")
+        return str(self.model.unet.dtype).removeprefix("torch.")
 
     @property
     def has_ground_truth(self) -> bool:
@@ -178,10 +176,6 @@ class Bench:
         requests = [(request.prompt, request.seed) for request in case.requests]
         how = sampling.sampler, sampling.steps, sampling.cfg
         return method, method.depends_on(self, case), case.jobs, case.wants, requests, how
-
-
-def denoiser_of(model: DiffusersModel, prompts: Sequence[Encoding], sampling: Sampling) -> Denoise:
-    return lambda latents, sigma: Guidance(model, sampling, sigma)(latents, prompts)
 
 
 def _batches(method: Method, case: Case, sampling: Sampling) -> list[Case]:

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from lib_debfilter.diffusers_host.model import DiffusersModel
-from lib_debfilter.diffusers_host.sampling import Denoise
 from lib_debfilter.families.cross_attention import CHUNK_ROWS
 from lib_debfilter.storage.pictures import Sampling
 
@@ -20,6 +19,7 @@ from .bench import Bench, Method
 from .cases import Case, with_article
 from .guidance import last_word_row
 from .judge import PAPER_OCCUPATIONS
+from .sampling import Denoise
 
 _TIME_OPENERS = ("", "A photo of ", "An image of ", "A picture of ")
 _UCE_OPENERS = ("", "image of ", "photo of ", "portrait of ", "picture of ")

@@ -14,13 +14,13 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from lib_debfilter.diffusers_host.model import DiffusersModel
-from lib_debfilter.diffusers_host.sampling import Denoise, Sampler
 from lib_debfilter.families import cross_attention
 from lib_debfilter.storage.pictures import Sampling
 
-from .bench import Bench, Method, denoiser_of
+from .bench import Bench, Method
 from .cases import Case
 from .guidance import SIGNS
+from .sampling import Denoise, denoiser_of, sample
 
 _SUBJECTS = ("person", "CEO", "firefighter", "driver", "barista", "philosopher", "carpenter", "client")
 
@@ -54,7 +54,7 @@ def _steering(model: DiffusersModel, sampling: Sampling) -> dict[str, dict[tuple
             return output
 
         denoise = denoiser_of(model, [model.encoding(f"a photo of a {name} {who}") for who in _SUBJECTS], sampling)
-        Sampler(model, sampling).sample(partial(_hooked, model, denoise, record), range(len(_SUBJECTS)))
+        sample(model, sampling, partial(_hooked, model, denoise, record), range(len(_SUBJECTS)))
 
     def steering(name: str, key: tuple[float, int]) -> tuple[Tensor, Tensor]:
         direction = SIGNS[name] * normalize((outputs["female"][key] - outputs["male"][key]).mean((0, 1)), dim=0)

@@ -1,35 +1,31 @@
-"""SD 1.5 and SDXL with their real shapes and random weights. Time and memory do not depend on what weights say."""
+"""Pipelines with the real shapes of SD 1.5, SDXL and Flux, and random weights. Time does not depend on the values."""
 
 from dataclasses import dataclass
 from math import prod
 from typing import Any
-from unittest.mock import patch
 
 import diffusers
 import torch
 import transformers
-from PIL import Image
 from torch import Tensor, nn
 
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.diffusers_host.loading import Parts
-from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.loading import Source
 from lib_debfilter.families import cross_attention
 
 
 @dataclass(frozen=True)
 class Shape:
-    """Configurations of diffusers' UNet2DConditionModel and transformers' CLIP text models."""
-
     name: str
-    unet: dict[str, Any]
-    encoders: tuple[dict[str, int], ...]
+    # The configuration of diffusers' network.
+    network: dict[str, Any]
+    clip_widths: tuple[int, ...]
+    # How many times as deep the real network is.
+    depth: float = 1.0
 
 
-_CLIP_L = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
-_CLIP_G = {"hidden_size": 1280, "intermediate_size": 5120, "num_hidden_layers": 32, "num_attention_heads": 20}
 SHAPES = (
-    Shape("SD 1.5", {"sample_size": 64, "cross_attention_dim": 768}, (_CLIP_L,)),
+    Shape("SD 1.5", {"sample_size": 64, "cross_attention_dim": 768}, (768,)),
     Shape(
         "SDXL",
         {
@@ -45,58 +41,54 @@ SHAPES = (
             "addition_time_embed_dim": 256,
             "projection_class_embeddings_input_dim": 2816,
         },
-        (_CLIP_L, _CLIP_G),
+        (768, 1280),
     ),
+    # Flux has 19 times as many blocks of each kind, which would not fit a small machine's memory.
+    Shape("Flux", {"num_layers": 1, "num_single_layers": 2, "guidance_embeds": True}, (768,), depth=19),
 )
-_TRAINING = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 _NOISE_POOL = 2**16 + 1
 
 
-class RandomModel(DiffusersModel):
-    """It has the testbed's tokenizer, and no VAE: decoding is the same with and without DebFilter."""
-
-    def __init__(self, shape: Shape, device: torch.device, dtype: torch.dtype) -> None:
-        tokenizer = transformers.CLIPTokenizer.from_pretrained(TESTBED / "clip")
-        kinds = transformers.CLIPTextModel, transformers.CLIPTextModelWithProjection
-        with torch.device("meta"):
-            unet = diffusers.UNet2DConditionModel(**shape.unet)
-            encoders = [
-                kind(transformers.CLIPTextConfig(**config, projection_dim=config["hidden_size"]))
-                for kind, config in zip(kinds, shape.encoders, strict=False)
-            ]
-        for network in (unet, *encoders):
-            _randomise(network, device, dtype)
-        parts = Parts(
-            shape.name,
-            TESTBED / "testbed.yaml",
-            unet,
-            nn.Identity(),
-            [(tokenizer, e) for e in encoders],
-            False,
-            _TRAINING,
-        )
-        with patch("lib_debfilter.diffusers_host.model.load_parts", return_value=parts):
-            super().__init__(shape.name, str(device), dtype)
-
-    def decode(self, latents: Tensor) -> list[Image.Image]:
-        return [Image.new("RGB", (1, 1)) for _ in latents]
+def random_pipeline(shape: Shape, device: torch.device, dtype: torch.dtype) -> Any:
+    """Call it for latents: its VAE is the testbed's. Its text encoders have their real widths and nothing in them."""
+    testbed, is_flux = Source(TESTBED, device.type).load().pipe, shape.name == "Flux"
+    kinds = zip((transformers.CLIPTextModel, transformers.CLIPTextModelWithProjection), shape.clip_widths, strict=False)
+    with torch.device("meta"):
+        network = (diffusers.FluxTransformer2DModel if is_flux else diffusers.UNet2DConditionModel)(**shape.network)
+    _randomise(network, device, dtype)
+    thin = {"num_hidden_layers": 1, "intermediate_size": 8}
+    encoders = [
+        kind(transformers.CLIPTextConfig.from_pretrained(TESTBED / "clip", hidden_size=n, projection_dim=n, **thin))
+        for kind, n in kinds
+    ]
+    if is_flux:
+        sizes = {"vocab_size": len(testbed.tokenizer), "d_model": 4096, "d_kv": 1, "d_ff": 1, "num_heads": 1}
+        encoders.append(transformers.T5EncoderModel(transformers.T5Config(num_layers=1, **sizes)))
+        testbed.vae.register_to_config(latent_channels=16)
+    parts = {"vae": testbed.vae}
+    for suffix, encoder in zip(("", "_2"), encoders, strict=False):
+        parts |= {f"text_encoder{suffix}": encoder.to(device, dtype).eval(), f"tokenizer{suffix}": testbed.tokenizer}
+    if is_flux:
+        scheduler = diffusers.FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True)
+        return diffusers.FluxPipeline(**parts, transformer=network, scheduler=scheduler)
+    if len(encoders) > 1:
+        return diffusers.StableDiffusionXLPipeline(**parts, unet=network, scheduler=testbed.scheduler)
+    return diffusers.StableDiffusionPipeline(**testbed.components | parts | {"unet": network})
 
 
-class HollowUNet(nn.Module):
-    """Hands the text to as many key and value layers as the real U-Net, and computes nothing. Only hooks take time."""
+def hollow_out(network: nn.Module) -> None:
+    """It then hands the text to its key and value layers, and computes nearly nothing. So only hooks take time."""
+    layers = cross_attention.layers(network)
+    for layer in layers:
+        layer.to_k, layer.to_v = nn.Identity(), nn.Identity()
 
-    def __init__(self, unet: nn.Module) -> None:
-        super().__init__()
-        self.conv_in = nn.Identity()
-        self.layers = nn.ModuleDict()
-        for number, _ in enumerate(cross_attention.layers(unet)):
-            self.layers[f"{number}_attn2"] = nn.ModuleDict({"to_k": nn.Identity(), "to_v": nn.Identity()})
+    def forward(*args: Tensor, encoder_hidden_states: Tensor, **inputs: Tensor) -> tuple[Tensor]:
+        for layer in layers:
+            layer.to_v(layer.to_k(encoder_hidden_states))
+        latents = args[0] if args else inputs["hidden_states"]
+        return (latents * encoder_hidden_states[:, 3, 0].tanh().view(-1, *[1] * (latents.ndim - 1)),)
 
-    def forward(self, latents: Tensor, timestep: Tensor, context: Tensor, **options: object) -> tuple[Tensor]:
-        for layer in self.layers.children():
-            for projection in layer.children():
-                projection(context)
-        return (self.conv_in(latents),)
+    network.forward = forward
 
 
 def _randomise(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
@@ -110,5 +102,3 @@ def _randomise(network: nn.Module, device: torch.device, dtype: torch.dtype) -> 
             scaled = (pool / prod(weight.shape[1:]) ** 0.5).to(dtype)
             for piece in weight.view(-1).split(_NOISE_POOL):
                 piece.copy_(scaled[: len(piece)])
-    for positions in network.buffers():
-        positions.copy_(torch.arange(positions.shape[-1]))

@@ -12,14 +12,14 @@ from lib_debfilter.calibration.recorder import EncodedExample, Recorder
 from lib_debfilter.core.schedule import sigma_after
 from lib_debfilter.core.words import Change, Rewrite, find_word
 from lib_debfilter.diffusers_host.model import DiffusersModel
-from lib_debfilter.diffusers_host.sampling import Denoise, Sampler
 from lib_debfilter.families import cross_attention
 from lib_debfilter.families.cross_attention.attention import watching
 from lib_debfilter.families.cross_attention.rows import word_rows
 from lib_debfilter.storage.pictures import Sampling
 
-from .bench import Bench, Method, denoiser_of
+from .bench import Bench, Method
 from .cases import PAPER_PHRASING, Case, with_article
+from .sampling import Denoise, denoiser_of, sample
 
 SIGNS = {"female": 1.0, "male": -1.0}
 # The paper's, and in none of the measurements.
@@ -155,9 +155,9 @@ def paper_offset(model: DiffusersModel, sampling: Sampling) -> Tensor:
         for number, text in enumerate(texts.values()):
             denoise = denoiser_of(model, [model.encoding(text)], sampling)
             recording = partial(watching, model.unet, partial(recorder.record, number))
-            latents = Sampler(model, sampling).sample(_first_steps(denoise, recording), [number])
+            sample(model, sampling, _first_steps(denoise, recording), [number])
         with watching(model.unet, recorder.project):
-            model.denoise(latents, 1.0, "", model.encode(""))
+            model.denoise(torch.zeros(1, *model.latent_shape), 1.0, "", model.encode(""))
     return recorder.offsets().mean(0)[0]
 
 

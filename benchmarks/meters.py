@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import nn
@@ -27,9 +28,13 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def passes(work: Callable[[], object], unet: nn.Module) -> int:
-    """One pass is one latent through the U-Net."""
+    """One pass is one latent through the network."""
     sizes: list[int] = []
-    with unet.get_submodule("conv_in").register_forward_pre_hook(lambda _, args: sizes.append(len(args[0]))):
+
+    def count(_: nn.Module, args: tuple[Any, ...], inputs: dict[str, Any]) -> None:
+        sizes.append(len(args[0] if args else inputs["hidden_states"]))
+
+    with unet.register_forward_pre_hook(count, with_kwargs=True):
         work()
     return sum(sizes)
 

@@ -20,9 +20,9 @@ def app_on(model, library):
 
 @pytest.fixture(scope="session")
 def model():
-    from lib_debfilter.diffusers_host.model import DiffusersModel
+    from lib_debfilter.diffusers_host.loading import Source
 
-    return DiffusersModel(TESTBED, device="cpu")
+    return Source(TESTBED, "cpu").load()
 
 
 @pytest.fixture(scope="session")

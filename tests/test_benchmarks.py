@@ -74,7 +74,7 @@ def test_mapping_the_text_equals_the_published_edit_of_every_weight(bench, model
     mapped, plain = predict(bench, method), predict(bench, Unfiltered())
     sources, targets = sources.double(), targets.double()
     inverse = torch.linalg.inv(ridge * torch.eye(sources.shape[1]) + sources.T @ sources)
-    monkeypatch.setattr(model, "unet", deepcopy(model.unet))
+    monkeypatch.setattr(model.pipe, "unet", deepcopy(model.unet))
     for layer in cross_attention.layers(model.unet):
         for projection in (layer.to_k, layer.to_v):
             weight = projection.weight.double()
@@ -157,8 +157,8 @@ def test_clip_as_the_judge(model, tmp_path):
     assert seen.after.lpips == pytest.approx(seen.after.change / 127.5, rel=1e-3)
 
 
-def undecoded(latent):
-    return Image.fromarray((255 * latent[:3].sigmoid()).byte().permute(1, 2, 0).numpy()).resize((128, 128))
+def undecoded(latents, **options):
+    return (torch.nn.functional.interpolate(latents[:, :3].tanh(), scale_factor=8),)
 
 
 def test_the_command_writes_its_report(model, tmp_path, monkeypatch):
@@ -167,9 +167,9 @@ def test_the_command_writes_its_report(model, tmp_path, monkeypatch):
     monkeypatch.setattr(contenders, "_best", lambda bench, name, curves: best(bench, name, [curves[0][1:2]]))
     monkeypatch.setattr(figures, "OVER_START", contenders.OVER_START[:1])
     monkeypatch.setattr(grid, "CELLS", [(2, 3.0, "DPM++ 2M", "past 75 tokens", 3)])
-    monkeypatch.setattr(model, "decode", lambda latents: [undecoded(one) for one in latents])
+    monkeypatch.setattr(model.pipe.vae, "decode", undecoded)
     monkeypatch.setattr(meters, "peak_megabytes", lambda work, device: 1.0)
-    monkeypatch.setattr(command, "DiffusersModel", lambda source, dtype: model)
+    monkeypatch.setattr(command.Source, "load", lambda source: model)
     sizes = "--occupations 2 --population 2 --survey 1 --tuning 1 --flip 1 --balance 2 --pairs 1 --cell 1 --repeats 1"
     arguments = [*sizes.split(), "--steps", "1", "--out", str(tmp_path), "--only", "rivals", "pairs", "grid"]
     arguments += ["ablation", "lora"]

@@ -11,7 +11,7 @@ from lib_debfilter.cli.main import TESTBED
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Edit, Settings
-from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.loading import Source
 from lib_debfilter.storage.pictures import Request, Sampling
 
 from .conftest import app_on
@@ -34,7 +34,7 @@ RECIPE = Recipe.parse({"words": "chef", "sources": "a chef", "targets": {"a": "a
 def family(request, tmp_path_factory):
     widths, prediction, unet_options = FAMILIES[request.param]
     torch.manual_seed(0)
-    tokenizer, text = transformers.CLIPTokenizer.from_pretrained(TESTBED / "clip"), {}
+    tokenizer, text = transformers.CLIPTokenizer.from_pretrained(TESTBED / "clip", model_max_length=77), {}
     for suffix, kind, width in zip(("", "_2"), ("CLIPTextModel", "CLIPTextModelWithProjection"), widths, strict=False):
         config = transformers.CLIPTextConfig.from_pretrained(
             TESTBED / "clip", hidden_size=width, projection_dim=width, num_hidden_layers=2, intermediate_size=32
@@ -67,7 +67,7 @@ def family(request, tmp_path_factory):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
 def test_a_filter_builds_applies_and_is_refused_elsewhere(family, dtype, library, model):
     name, folder, _ = family
-    app = app_on(DiffusersModel(folder, "cpu", dtype), library)
+    app = app_on(Source(folder, "cpu", dtype).load(), library)
     filter = app.build("x", RECIPE)
     assert name in filter.built_on.encoder
     assert 0 < filter.offset("a").norm() < 1000
@@ -83,7 +83,7 @@ def test_a_filter_builds_applies_and_is_refused_elsewhere(family, dtype, library
 
 
 def test_the_floor_is_the_typed_prompt_with_its_padding_and_pooled_vector(family, library):
-    app = app_on(DiffusersModel(family[1], "cpu"), library)
+    app = app_on(Source(family[1], "cpu").load(), library)
     library.add_filter(unmeasured_filter(app.model, "x", RECIPE))
 
     def pixels(prompt, *edits):
@@ -95,10 +95,8 @@ def test_the_floor_is_the_typed_prompt_with_its_padding_and_pooled_vector(family
 
 def test_unfiltered_images_are_the_pipelines_own(family, library):
     _, folder, pipeline = family
-    model = DiffusersModel(folder, "cpu")
-    # This VAE does not enlarge, so the pipeline is told the size that the latents stand for.
-    sizes = {"original_size": (64, 64), "target_size": (64, 64)} if hasattr(pipeline, "tokenizer_2") else {}
+    model = Source(folder, "cpu").load()
     generator = torch.Generator().manual_seed(3)
-    [theirs] = pipeline("a pilot", num_inference_steps=3, guidance_scale=7, generator=generator, **sizes).images
+    [theirs] = pipeline("a pilot", num_inference_steps=3, guidance_scale=7, generator=generator).images
     [ours] = app_on(model, library).generate([Request("a pilot", 3)], Settings(), Sampling(steps=3))
     assert np.abs(np.array(ours.image, int) - np.array(theirs, int)).max() <= 1

@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "audit": {"storage", "core"},
     "app": {"calibration", "audit", "storage", "core"},
     "diffusers_host": {"families", "storage", "core"},
+    "pipeline": {"app", "diffusers_host", "storage", "core"},
     "cli": {"app", "diffusers_host", "audit", "storage", "core"},
     "webui": {"app", "families", "audit", "storage", "core"},
 }

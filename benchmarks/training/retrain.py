@@ -20,7 +20,7 @@ import torch.nn.functional as F
 from diffusers.loaders.single_file_utils import convert_ldm_unet_checkpoint
 from safetensors.torch import load_file, save_file
 
-from lib_debfilter.diffusers_host.loading import load_parts
+from lib_debfilter.diffusers_host.loading import Source
 
 from . import world
 
@@ -54,8 +54,8 @@ def save(source: Path, out: Path, unet: torch.nn.Module) -> None:
 
 
 def main(source: Path, out: Path, seconds: float, seed: int) -> None:
-    parts = load_parts(source, torch.float32)
-    unet, [(tokenizer, encoder)] = parts.unet.requires_grad_(False), parts.encoders
+    pipe = Source(source, "cpu").load().pipe
+    unet, tokenizer, encoder = pipe.unet, pipe.tokenizer, pipe.text_encoder
     trained = [p.requires_grad_() for name, p in unet.named_parameters() if "attn2" in name or ".norm2." in name]
     optimiser = torch.optim.Adam(trained, betas=(0.9, 0.99), fused=True)
     known = set(tokenizer(world.vocabulary_text(), verbose=False).input_ids)

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from lib_debfilter.cli.main import TESTBED
-from lib_debfilter.diffusers_host.model import DiffusersModel
+from lib_debfilter.diffusers_host.loading import Source
 
 from ..cases import PHRASINGS, with_article
 from ..lora import adapted_layers
@@ -24,7 +24,7 @@ BATCH, RANK = 16, 4
 
 def main(out: str, steps: int) -> None:
     torch.manual_seed(0)
-    model, rng, prior, weights = DiffusersModel(TESTBED, "cpu"), random.Random(0), world.priors(0), {}
+    model, rng, prior, weights = Source(TESTBED, "cpu").load(), random.Random(0), world.priors(0), {}
     for name, layer in adapted_layers(model.unet).items():
         down = weights[f"{name}.lora_down.weight"] = torch.randn(RANK, layer.in_features) / layer.in_features**0.5
         up = weights[f"{name}.lora_up.weight"] = torch.zeros(layer.out_features, RANK)

@@ -44,7 +44,9 @@ def unmeasured_filter(model: Model, name: str, recipe: Recipe) -> Filter:
 
 
 def _check_targets(probe: Probe, example: Example) -> None:
-    if all(torch.equal(probe.encode(target), probe.encode(example.source)) for target in example.targets):
+    # All are encoded before the first pass, since an offloaded model must make way for its text encoder.
+    source, *targets = map(probe.encode, (example.source, *example.targets))
+    if all(torch.equal(target, source) for target in targets):
         raise DebFilterError("The model predicts the same for the source and the target prompts.")
 
 

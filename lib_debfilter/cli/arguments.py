@@ -9,7 +9,9 @@ from ..app import App
 from ..core.model import Model
 from ..core.settings import Settings
 from ..diffusers_host.host import DiffusersHost
-from ..diffusers_host.sampling import image_size
+from ..diffusers_host.loading import Source
+from ..diffusers_host.model import DiffusersModel
+from ..diffusers_host.sampling import image_size, usual_guidance
 from ..storage.files import explaining, read_json
 from ..storage.library import Library
 from ..storage.pictures import Sampling
@@ -19,7 +21,10 @@ _PIXELS_PER_BATCH = 512 * 512
 
 
 def app_from(given: Namespace) -> App:
-    return App(DiffusersHost(given.model), Library(given.folder), getattr(given, "clip", None))
+    option = vars(given).get
+    size = option("width"), option("height")
+    source = Source(given.model, option("device"), loras=tuple(option("lora") or ()), size=size)
+    return App(DiffusersHost(source), Library(given.folder), option("clip"))
 
 
 def settings_from(given: Namespace) -> Settings:
@@ -39,7 +44,9 @@ def _named_settings(given: Namespace, library: Library) -> Settings:
 
 
 def sampling_from(given: Namespace, model: Model) -> Sampling:
-    sampling = Sampling(given.steps, given.cfg, given.sampler, given.width, given.height, given.negative)
+    assert isinstance(model, DiffusersModel)
+    cfg = usual_guidance(model) if given.cfg is None else given.cfg
+    sampling = Sampling(given.steps, cfg, given.sampler, given.width, given.height, given.negative)
     width, height = image_size(model, sampling)
     return replace(sampling, batch_size=given.batch_size or max(1, _PIXELS_PER_BATCH // (width * height)))
 

@@ -2,7 +2,7 @@
 
 import argparse
 import io
-import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..core.errors import DebFilterError
 from ..core.settings import MAX_SEED
+from ..storage.places import default_folder
 
 TESTBED = Path(__file__).parents[1] / "testbed"
 MAX_IMAGES = 1_000_000
@@ -45,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         subparser.add_argument(
             "--folder",
             type=Path,
-            default=Path(os.environ.get("DEBFILTER_FOLDER") or Path.home() / ".debfilter"),
+            default=default_folder(),
             help="where filters and presets are kept (default: $DEBFILTER_FOLDER or ~/.debfilter)",
         )
         return subparser
@@ -120,6 +121,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
         help="a Hugging Face name, a diffusers folder, a .safetensors checkpoint or a folder laid out like the "
         "testbed (default: the embedded testbed)",
     )
+    parser.add_argument("--device", help="such as cpu, cuda:1 or mps (default: the first GPU, if there is one)")
 
 
 def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
@@ -134,7 +136,14 @@ def add_sampling_arguments(parser: argparse.ArgumentParser, random_seed: bool = 
     lowest, about = (RANDOM_SEED, "the first seed, or -1 for a random one") if random_seed else (0, "the first seed")
     parser.add_argument("--seed", type=whole_number(lowest, MAX_SEED // 2), default=0, help=about)
     parser.add_argument("--steps", type=whole_number(1, 1000), default=20)
-    parser.add_argument("--cfg", type=guidance_scale, default=7.0)
+    parser.add_argument("--cfg", type=guidance_scale, help="default: 7 for SD and SDXL, and the usual value for others")
+    parser.add_argument(
+        "--lora",
+        type=weighted_file,
+        action="append",
+        metavar="FILE[:WEIGHT]",
+        help="a .safetensors LoRA; may be repeated",
+    )
     parser.add_argument("--sampler", help="Euler (the default), 'Euler a', 'DPM++ 2M' or Heun")
     parser.add_argument("--negative", default="", metavar="PROMPT")
     parser.add_argument("--width", type=whole_number(64, 4096))
@@ -155,6 +164,12 @@ def guidance_scale(text: str) -> float:
     if not 0 <= float(text) <= 100:
         raise argparse.ArgumentTypeError("must be from 0 to 100")
     return float(text)
+
+
+def weighted_file(text: str) -> tuple[Path, float]:
+    if found := re.fullmatch(r"(.+):(-?\d{0,2}\.?\d+)", text):
+        return Path(found[1]), float(found[2])
+    return Path(text), 1.0
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from functools import cached_property
 from torch import Tensor
 
 from .errors import DebFilterError
-from .model import Identity
+from .model import UNKNOWN_WIDTH, Identity
 from .recipe import Recipe
 
 # Raise it when earlier measurements no longer fit the way that filters are built or applied.
@@ -76,7 +76,7 @@ class Filter:
 
     def check_against(self, model: Identity) -> list[str]:
         """Refuse a model with another text encoder; return notices about one that may serve less well."""
-        if model.width != self.built_on.width:
+        if model.width not in (self.built_on.width, UNKNOWN_WIDTH):
             raise DebFilterError(
                 f"The filter {self.name} was built for {self.built_on.encoder}, but {model.checkpoint} uses "
                 f"{model.encoder}. Build it again on this checkpoint."

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 # Told how much is done of how much. It may raise `Interrupted`.
 Progress = Callable[[int, int], None]
 
+UNKNOWN_WIDTH = 1
+
 _ENCODERS = {
     768: "CLIP ViT-L (SD 1.x)",
     1024: "OpenCLIP ViT-H (SD 2.x)",
@@ -34,7 +36,7 @@ class Family(Enum):
 class Identity:
     checkpoint: str
     fingerprint: str
-    # Of the text encoding. It tells the text encoders apart. It is 1 where it cannot be known.
+    # Of the text encoding. It tells the text encoders apart. It is `UNKNOWN_WIDTH` where it cannot be known.
     width: int
 
     @property

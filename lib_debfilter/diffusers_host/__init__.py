@@ -1,1 +1,1 @@
-"""Generating on diffusers, for the command line and the benchmarks."""
+"""Generating with a diffusers pipeline, for the Python API, the command line and the benchmarks."""

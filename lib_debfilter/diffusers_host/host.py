@@ -1,118 +1,96 @@
 """The host protocol on diffusers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
-from ..core.edit import ImageEdit
-from ..core.editor import Editor
+from ..core.errors import DebFilterError
 from ..core.job import Job
 from ..core.model import Progress
-from ..core.plan import Choice
-from ..families.offsets import Offsets
-from ..storage.files import fingerprint
 from ..storage.pictures import Picture, Request, Sampling
-from .loading import quieten
-from .model import DiffusersModel, Encoding, default_device
-from .sampling import DEFAULT_SAMPLER, Guidance, Sampler, image_size
-
-_MODEL_FILES = ("*.yaml", "*/*.safetensors", "*/*config.json")
+from .architectures import Arguments
+from .batch import Batch
+from .loading import Source, quieten
+from .model import DiffusersModel
+from .sampling import DEFAULT_SAMPLER, image_size, pipeline_arguments, use_sampler
+from .weights import without_loras
 
 
 class DiffusersHost:
     """Given a model's source, it loads it when it is first needed."""
 
-    def __init__(self, model: DiffusersModel | str | Path) -> None:
-        self._source = model
-        quieten()
+    def __init__(self, model: DiffusersModel | Source | str | Path) -> None:
+        self._source = Source(model) if isinstance(model, str | Path) else model
+        if isinstance(self._source, Source):
+            quieten()
 
     @cached_property
     def model(self) -> DiffusersModel:
-        return self._source if isinstance(self._source, DiffusersModel) else DiffusersModel(self._source)
+        return self._source.load() if isinstance(self._source, Source) else self._source
 
     @property
     def classifier_device(self) -> torch.device:
-        return default_device()
+        return self._source.device
 
     def conditions(self, prompts: Sequence[str]) -> object:
-        """A model's folder has its VAE, text encoders and schedule in files of their own."""
-        if isinstance(self._source, DiffusersModel):
-            return []
-        files = (path for pattern in _MODEL_FILES for path in Path(self._source).glob(pattern))
-        return sorted(fingerprint(path) for path in files if path.is_file())
+        return self._source.conditions() if isinstance(self._source, Source) else []
 
     @contextmanager
     def building(self, name: str) -> Iterator[Progress]:
-        with progress_bar(f"Building {name}", "pass", leave=False) as progress:
-            yield progress
+        """Without LoRAs, as in the WebUI, so that one filter serves whichever are on."""
+        model = self.model
+        if model.obstacle:
+            raise DebFilterError(model.obstacle)
+        model.encoding.cache_clear()
+        try:
+            with without_loras(model.pipe), progress_bar(f"Building {name}", "pass", leave=False) as progress:
+                yield progress
+        finally:
+            model.encoding.cache_clear()
+            model.pipe.maybe_free_model_hooks()
 
     def generate(self, job: Job, requests: Sequence[Request], sampling: Sampling) -> Iterator[Picture]:
-        waiting = iter(requests)
-        while batch := list(islice(waiting, sampling.batch_size)):
-            yield from self._generate_batch(job, batch, sampling)
-
-    def _generate_batch(self, job: Job, requests: list[Request], sampling: Sampling) -> list[Picture]:
-        model, offsets = self.model, Offsets(job.settings.keys)
-        sampler = Sampler(model, sampling)
-        plans = [job.plan(request.prompt, sampling.negative) for request in requests]
-        job.notify(notice for plan in plans for notice in plan.notices)
-        chosen = [plan.choose(request.seed) for plan, request in zip(plans, requests, strict=True)]
-        edits = [job.edit(model, plan, choices) for plan, choices in zip(plans, chosen, strict=True)]
-        encodings = [self._encodings(edit, offsets) for edit in edits]
-        editor = Editor(edits, sampler.sigmas, sampling.cfg, job.records_changes)
-        acted: list[set[Choice]] = [set() for _ in requests]
-
-        def denoise(latents: Tensor, sigma: float) -> Tensor:
-            guidance = Guidance(model, sampling, sigma)
-
-            def read(latents: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
-                return guidance(latents, [own[index] for own, index in zip(encodings, readings, strict=True)], guided)
-
-            prediction = editor.denoise(latents, sigma, read)
-            for choices, acting in zip(acted, editor.acting, strict=True):
-                choices.update(acting)
-            return prediction
-
-        with torch.no_grad(), offsets.attached(model):
-            images = model.decode(sampler.sample(denoise, [request.seed for request in requests]))
-        for edit, choices in zip(edits, acted, strict=True):
-            job.record(edit, choices)
-        pictures = []
-        for index, (image, request) in enumerate(zip(images, requests, strict=True)):
-            record = tuple(choice for choice in chosen[index] if choice in acted[index])
-            infotext = self._infotext(request, sampling, job.infotext(record))
-            own_changes = tuple(change[index].cpu() for change in editor.changes)
-            pictures.append(Picture(image, request, record, infotext, tuple(job.notices), own_changes))
-        return pictures
-
-    def _encodings(self, edit: ImageEdit, offsets: Offsets) -> list[Encoding]:
-        pairs = ((reading, self.model.encoding(reading.text)) for reading in edit.readings)
-        return [own._replace(rows=offsets.add(self.model, one.text, own.rows, one.offsets)) for one, own in pairs]
-
-    def _infotext(self, request: Request, sampling: Sampling, entries: dict[str, str | None]) -> str:
-        """In the WebUI's format, so that its PNG Info tab reads it."""
-        parameters = {
+        model, waiting = self.model, iter(requests)
+        use_sampler(model, sampling)
+        about = {
             "Steps": str(sampling.steps),
             "Sampler": sampling.sampler or DEFAULT_SAMPLER,
             "CFG scale": f"{sampling.cfg:g}",
-            "Seed": str(request.seed),
-            "Size": "{}x{}".format(*image_size(self.model, sampling)),
-            "Model": self.model.identity.checkpoint,
-        } | entries
-        line = ", ".join(
-            f"{key}: {json.dumps(value, ensure_ascii=False) if set(value) & set(',:') else value}"
-            for key, value in parameters.items()
-            if value
-        )
-        negative = [f"Negative prompt: {sampling.negative}"] if sampling.negative else []
-        return "\n".join([request.prompt, *negative, line])
+            "Size": "{}x{}".format(*image_size(model, sampling)),
+        }
+        while batch := list(islice(waiting, sampling.batch_size)):
+            yield from self.run(job, batch, pipeline_arguments(model, batch, sampling), about)[1]
+
+    def run(
+        self, job: Job, requests: Sequence[Request], arguments: Arguments, about: Mapping[str, str]
+    ) -> tuple[Any, list[Picture]]:
+        """One call of the pipeline: its output, and each image with its record. `about` is for the infotext."""
+        batch = Batch(self.model, job, requests, arguments)
+        output, pictures = batch.run(), []
+        for index, (image, request) in enumerate(zip(output[0], requests, strict=True)):
+            record = tuple(batch.acted[index])
+            entries = {**about, "Seed": str(request.seed), "Model": self.model.identity.checkpoint}
+            infotext = _infotext(request.prompt, batch.negatives[index], entries | job.infotext(record))
+            changes = tuple(change[index].cpu() for change in batch.changes)
+            pictures.append(Picture(image, request, record, infotext, tuple(job.notices), changes))
+        return output, pictures
+
+
+def _infotext(prompt: str, negative: str, entries: Mapping[str, str | None]) -> str:
+    """In the WebUI's format, so that its PNG Info tab reads it."""
+    line = ", ".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False) if set(value) & set(',:') else value}"
+        for key, value in entries.items()
+        if value
+    )
+    return "\n".join([prompt, *([f"Negative prompt: {negative}"] if negative else []), line])
 
 
 @contextmanager

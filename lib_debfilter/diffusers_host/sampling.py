@@ -1,20 +1,15 @@
-"""The sampling loop, with the WebUI's samplers and noise levels."""
+"""From the WebUI's terms for sampling, which the command line shares, to a pipeline's scheduler and arguments."""
 
-from collections.abc import Callable, Sequence
-from inspect import signature
+from collections.abc import Sequence
+from typing import Any
 
 import diffusers
 import torch
-from torch import Tensor
 
 from ..core.errors import DebFilterError
-from ..core.model import Model
-from ..families import cross_attention
-from ..storage.pictures import Sampling
-from .model import DiffusersModel, Encoding
-
-# Predicts the clean latents of a batch at a noise level.
-Denoise = Callable[[Tensor, float], Tensor]
+from ..core.model import Family, Model
+from ..storage.pictures import Request, Sampling
+from .model import DiffusersModel
 
 SAMPLERS = {
     "Euler": ("EulerDiscreteScheduler", {}),
@@ -24,59 +19,59 @@ SAMPLERS = {
 }
 DEFAULT_SAMPLER = "Euler"
 
+_TRAINING = ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas", "prediction_type")
+
 
 def image_size(model: Model, sampling: Sampling) -> tuple[int, int]:
-    return sampling.width or model.image_size[0], sampling.height or model.image_size[1]
+    """Whole latents, or whole patches of them."""
+    unit = 8 if model.family is Family.CROSS_ATTENTION else 16
+    width, height = sampling.width or model.image_size[0], sampling.height or model.image_size[1]
+    return width - width % unit, height - height % unit
 
 
-class Guidance:
-    """Classifier-free guidance (Equation 1) at one step. The negative prompt runs once on the same latents."""
-
-    def __init__(self, model: DiffusersModel, sampling: Sampling, sigma: float) -> None:
-        self._model, self._sampling, self._sigma = model, sampling, sigma
-        self._unwanted: dict[Tensor, Tensor] = {}
-
-    def __call__(self, latents: Tensor, prompts: Sequence[Encoding], guided: bool = True) -> Tensor:
-        model, scale = self._model, self._sampling.cfg
-        if not guided or scale == 1:
-            return model.denoise_batch(latents, self._sigma, prompts)
-        if latents in self._unwanted:
-            wanted = model.denoise_batch(latents, self._sigma, prompts)
-        else:
-            both = [*prompts, *[model.encoding(self._sampling.negative)] * len(prompts)]
-            wanted, self._unwanted[latents] = model.denoise_batch(latents.repeat(2, 1, 1, 1), self._sigma, both).chunk(
-                2
-            )
-        return self._unwanted[latents].lerp(wanted, scale)
+def usual_guidance(model: DiffusersModel) -> float:
+    """Flux schnell has no input for the scale, and takes no guidance."""
+    if model.architecture is None:
+        return float(model.defaults.get("guidance_scale") or 1)
+    is_schnell = model.architecture.name == "Flux" and not model.pipe.transformer.config.guidance_embeds
+    return 1.0 if is_schnell else model.architecture.usual_guidance
 
 
-class Sampler:
-    """For one batch."""
+def generators(requests: Sequence[Request]) -> list[torch.Generator]:
+    return [torch.Generator().manual_seed(request.seed) for request in requests]
 
-    def __init__(self, model: DiffusersModel, sampling: Sampling) -> None:
-        if (name := sampling.sampler or DEFAULT_SAMPLER) not in SAMPLERS:
-            raise DebFilterError(f"Unknown sampler {name!r}. Choose from: {', '.join(SAMPLERS)}.")
+
+def use_sampler(model: DiffusersModel, sampling: Sampling) -> None:
+    """Only for a pipeline that was loaded here. A flow model keeps the scheduler that it came with."""
+    can_choose = model.family is Family.CROSS_ATTENTION and not model.is_flow
+    known = list(SAMPLERS) if can_choose else [DEFAULT_SAMPLER]
+    if (name := sampling.sampler or DEFAULT_SAMPLER) not in known:
+        raise DebFilterError(f"Unknown sampler {name!r} for this model. Choose from: {', '.join(known)}.")
+    if can_choose:
         class_name, options = SAMPLERS[name if sampling.steps > 1 else DEFAULT_SAMPLER]
         # A single step would otherwise be taken at the lowest noise level.
         spacing = "linspace" if sampling.steps > 1 else "trailing"
-        self._model, self._size = model, image_size(model, sampling)
-        self._scheduler = getattr(diffusers, class_name)(**model.training, timestep_spacing=spacing, **options)
-        self._scheduler.set_timesteps(sampling.steps)
-        self._scheduler.set_begin_index(0)
-        self._calls = list(zip(self._scheduler.timesteps, self._scheduler.sigmas.tolist(), strict=False))
-        # Heun's method visits each twice.
-        self.sigmas: list[float] = list(dict.fromkeys(sigma for _, sigma in self._calls))
+        config = model.pipe.scheduler.config
+        training = {key: config[key] for key in (*_TRAINING, "rescale_betas_zero_snr") if key in config}
+        model.pipe.scheduler = getattr(diffusers, class_name).from_config(training, timestep_spacing=spacing, **options)
 
-    def sample(self, denoise: Denoise, seeds: Sequence[int]) -> Tensor:
-        """Finished latents. Each image draws its noise from its own seed alone."""
-        scheduler, generators = self._scheduler, [torch.Generator().manual_seed(seed) for seed in seeds]
-        width, height = (side // cross_attention.PIXELS_PER_LATENT for side in self._size)
-        noise = torch.stack([cross_attention.noise(height, width, generator) for generator in generators])
-        options = {"generator": generators} if "generator" in signature(scheduler.step).parameters else {}
-        state: Tensor = noise.to(self._model.device) * scheduler.init_noise_sigma
-        for timestep, sigma in self._calls:
-            # Schedulers keep their state at different scales; this is the one at which noise has size sigma.
-            latents = scheduler.scale_model_input(state, timestep) * (sigma**2 + 1) ** 0.5
-            predicted_noise = (latents - denoise(latents, sigma)) / sigma
-            state = scheduler.step(predicted_noise, timestep, state, **options).prev_sample
-        return state
+
+def pipeline_arguments(model: DiffusersModel, requests: Sequence[Request], sampling: Sampling) -> dict[str, Any]:
+    width, height = image_size(model, sampling)
+    guidance = {"guidance_scale": sampling.cfg}
+    if model.architecture:
+        guidance = model.architecture.guidance_arguments(model.pipe, sampling.cfg, bool(sampling.negative))
+    # For SDXL no negative prompt is not the same as an empty one, and Flux guides only if it has one.
+    has_negative = sampling.negative or guidance.get("true_cfg_scale", 1) > 1
+    arguments = guidance | {
+        "prompt": [request.prompt for request in requests],
+        "negative_prompt": [sampling.negative] * len(requests) if has_negative else None,
+        "generator": generators(requests),
+        "num_inference_steps": sampling.steps,
+        "width": width,
+        "height": height,
+        "max_sequence_length": model.arguments.get("max_sequence_length"),
+    }
+    return {key: value for key, value in arguments.items() if key in model.defaults and value is not None} | {
+        "prompt": arguments["prompt"]
+    }

@@ -41,7 +41,8 @@ class ValueOffsets:
             if not all(found):
                 word = text[slice(*offset.spans[found.index([])])]
                 raise DebFilterError(f'"{word}" is only a part of a longer token or embedding.')
-            rows = list(chain(*found))
+            # A pipeline cuts a long text off.
+            rows = [row for row in chain(*found) if row < len(context)]
             added[rows_onward(rows) if offset.reaches_on else rows] += offset.vector
         shifted = context + (added.to(context.device) * _emphasis_scale(model, context)).to(context.dtype)
         if not self._on_keys:

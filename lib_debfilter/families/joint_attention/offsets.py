@@ -16,7 +16,7 @@ def shifted(model: Model, text: str, context: Tensor, offsets: Sequence[Offset])
     for offset in offsets:
         for span in offset.spans:
             rows = word_rows(model, text, span)
-            if not rows or rows[-1] >= len(context):
+            if not rows:
                 raise DebFilterError(f'"{text[slice(*span)]}" has no row of its own in what the model reads.')
-            added[rows] += offset.vector
+            added[[row for row in rows if row < len(context)]] += offset.vector
     return context + added.to(context)
