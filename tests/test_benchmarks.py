@@ -1,4 +1,3 @@
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -74,12 +73,11 @@ def test_mapping_the_text_equals_the_published_edit_of_every_weight(bench, model
     mapped, plain = predict(bench, method), predict(bench, Unfiltered())
     sources, targets = sources.double(), targets.double()
     inverse = torch.linalg.inv(ridge * torch.eye(sources.shape[1]) + sources.T @ sources)
-    monkeypatch.setattr(model.pipe, "unet", deepcopy(model.unet))
     for layer in cross_attention.layers(model.unet):
         for projection in (layer.to_k, layer.to_v):
             weight = projection.weight.double()
             edited = (ridge * weight + (targets @ weight.T).T @ sources) @ inverse
-            projection.weight.copy_(edited)
+            monkeypatch.setattr(projection, "weight", torch.nn.Parameter(edited.float()))
     torch.testing.assert_close(mapped, predict(bench, Unfiltered()), atol=2e-3, rtol=0)
     assert (mapped - plain).abs().max() > 0.1
 
