@@ -21,6 +21,7 @@ from ..core.edit import ImageEdit
 from ..core.editor import Editor
 from ..core.errors import DebFilterError
 from ..core.model import Family
+from ..core.schedule import progress_at, sigma_after
 from .hosts import loaded_model
 from .hosts.base import context_of
 from .hosts.lengths import OwnLengths
@@ -43,7 +44,15 @@ def note_parameters(parameters: Any) -> None:
 
 
 def fitted(edit: ImageEdit, sampler: Any) -> ImageEdit:
-    return replace(edit, timing=edit.timing.without_waiting()) if _LEAPING.search(sampler.config.name) else edit
+    model, timing = loaded_model(), edit.timing
+    if levels := model.other_noise_levels:
+        # What a build measured does not hold there. What the user chose is a part of the way.
+        timing = timing.without_waiting()
+        start, end = (
+            at and sigma_after(progress_at(at, model.noise_levels), levels) for at in (timing.start, timing.end)
+        )
+        timing = replace(timing, start=start, end=end or 0.0, keep_scene=edit.timing.keep_scene)
+    return replace(edit, timing=timing.without_waiting() if _LEAPING.search(sampler.config.name) else timing)
 
 
 def step_sigmas(sampler: Any, options: Mapping[str, Any]) -> list[float]:

@@ -305,6 +305,16 @@ def test_samplers_that_resize_the_latents(fork, sampler):
     assert pixels(kept) != pixels(generate(fork, sampler_name=sampler, steps=10))
 
 
+def test_a_pass_that_advanced_model_sampling_makes_a_flow(fork):
+    only_on(fork, "reforge")
+    scripts = {"Advanced Model Sampling for reForge": [True, "SD3"]}
+    fields = {"scripts": scripts, "steps": 4, "scheduler": "Simple"}
+    assert_is_typed(fork, **fields)
+    assert pixels(generate(fork, **fields)) != pixels(generate(fork, **fields | {"scripts": None}))
+    assert_is_typed(fork, typed=f"[{PLAIN}:{TYPED}:1]", settings=FEMALE | {"start": 0.5}, **fields)
+    assert_is_typed(fork, typed=f"[{TYPED}:{PLAIN}:1]", settings=FEMALE | {"end": 0.4}, **fields)
+
+
 def test_torch_compile_skips_no_hook(fork):
     only_on(fork, "neo")
     titles = [title for title in fork.get("/sdapi/v1/scripts")["txt2img"] if title.startswith("torch")]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from PIL import Image
 
 from . import checkpoints
 from .probing import (
@@ -25,7 +26,7 @@ from .probing import (
 )
 from .test_forks import HIRES, PLAIN, TYPED, distance, fork_folders
 from .test_models import options
-from .webui import Generation, WebUI, host_kind
+from .webui import Generation, WebUI, encode_image, host_kind
 
 KNOWN = {
     "forge": ("flux", "chroma", "sd3"),
@@ -90,6 +91,11 @@ def generate(host, prompt=PLAIN, settings=None, **fields):
     return made
 
 
+def redraw(host, picture, prompt, settings=None, **fields):
+    with watching(host, seed=0):
+        return host.img2img(prompt, picture, **FIELDS | on(settings or {}) | fields, denoising_strength=1)
+
+
 def assert_is_typed(host, plain=PLAIN, typed=TYPED, settings=FEMALE, **fields):
     filtered = generate(host, plain, settings, **fields)
     assert pixels(filtered) == pixels(generate(host, typed, **fields)) != pixels(generate(host, plain, **fields))
@@ -114,6 +120,18 @@ def test_the_floor_is_the_typed_prompts_image(host):
     assert_is_typed(host, cfg_scale=4, negative_prompt="a park", batch_size=2, distilled_cfg_scale=2)
     assert_is_typed(host, f"a park AND ({PLAIN}:1.2) :0.7", f"a park AND ({TYPED}:1.2) :0.7", cfg_scale=4)
     assert_is_typed(host, **HIRES, hr_scheduler="Simple")
+
+
+@known
+def test_inpainting(host):
+    source, mask = generate(host, "a park").images[0], encode_image(Image.linear_gradient("L").resize((64, 64)))
+
+    def inpaint(*args):
+        return pixels(redraw(host, source, *args, mask=mask, inpaint_full_res=False, steps=10))
+
+    typed = inpaint(TYPED)
+    assert inpaint(PLAIN, FEMALE) == typed
+    assert inpaint(PLAIN) != inpaint(PLAIN, KEEPING_SCENE | {"lock_scene": True}) != typed
 
 
 @known
@@ -195,13 +213,11 @@ def test_a_person_whom_t5_never_reads_is_not_recorded(host):
 @only("kontext", "klein")
 def test_an_edit_model_still_sees_its_picture(host):
     source = generate(host, "a park").images[0]
-
-    def redraw(prompt, settings, picture=source):
-        with watching(host, seed=0):
-            return host.img2img(prompt, picture, **FIELDS, denoising_strength=1, n_iter=2, **on(settings))
-
-    filtered = redraw(PLAIN, FEMALE)
-    assert pixels(filtered) == pixels(redraw(TYPED, {})) != pixels(redraw(TYPED, {}, source.rotate(90)))
+    filtered = redraw(host, source, PLAIN, EVEN, n_iter=2)
+    for number, result in enumerate(results(filtered)):
+        typed = f"a {result.rpartition('/')[2]} doctor"
+        same, other = (pixels(redraw(host, given, typed, n_iter=2))[number] for given in (source, source.rotate(90)))
+        assert pixels(filtered)[number] == same != other
 
 
 @only(*UNKNOWN["neo"])

@@ -79,6 +79,11 @@ class HostModel(ABC):
         return cross_attention.noise_levels(self.sd_model.alphas_cumprod)
 
     @property
+    def other_noise_levels(self) -> list[float] | None:
+        """If the pass that is starting samples the model as another kind than the host loaded it as."""
+        return None
+
+    @property
     def is_patched(self) -> bool:
         """Whether an extension has put its own `forward` on a part of the U-Net."""
         patches = ((vars(module).get("forward"), type(module).forward) for module in self.unet.modules())

@@ -23,10 +23,13 @@ class OwnLengths:
         """Before each call of the guided denoiser: the length that each AND part of each image should have."""
         self._rows = rows
 
+    @property
+    def _differ(self) -> bool:
+        return len(set(chain(*self._rows))) > 1
+
     def _is_padded(self, context: Tensor) -> bool:
         """Not if an extension has put another text in its place."""
-        lengths = set(chain(*self._rows))
-        return len(lengths) > 1 and context.shape[1] == max(lengths)
+        return context.shape[1] == max(chain(*self._rows))
 
 
 class LeadingRows(OwnLengths):
@@ -41,7 +44,7 @@ class LeadingRows(OwnLengths):
 
     def __call__(self, x: Tensor, sigma: Tensor, cond: Any) -> Any:
         first, self._done = self._done, self._done + len(x)
-        if "crossattn" not in cond or not self._is_padded(cond["crossattn"]):
+        if not (self._differ and "crossattn" in cond and self._is_padded(cond["crossattn"])):
             return self._forward(x, sigma, cond=cond)
         lengths, outputs = [*list(chain(*self._rows))[first:], *[None] * len(x)], []
         for length, neighbours in groupby(range(len(x)), lengths.__getitem__):
@@ -58,7 +61,8 @@ class SeparateConditions(OwnLengths):
         self._predict_both = predict_both
 
     def __call__(self, model: Any, cond: Any, uncond: Any, x: Tensor, timestep: Tensor, model_options: Any) -> Any:
-        if len(self._rows) != len(x) or not self._is_padded(cond[0]["model_conds"]["c_crossattn"].cond):
+        is_batch = self._differ and cond and len(self._rows) == len(x)
+        if not (is_batch and self._is_padded(cond[0]["model_conds"]["c_crossattn"].cond)):
             return self._predict_both(model, cond, uncond, x, timestep, model_options)
         positive, negative = torch.empty_like(x), torch.empty_like(x)
         for length in sorted({rows[0] for rows in self._rows}):

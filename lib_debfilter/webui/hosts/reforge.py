@@ -36,6 +36,12 @@ class LoadedModel(PatchedModel, a1111.LoadedModel):
         with replaced(samplers, "calc_cond_batch", predict), unscaled_guidance(denoiser), _steps_clip_skip(denoiser):
             yield cache
 
+    @property
+    def other_noise_levels(self) -> list[float] | None:
+        """Flow-matching variants of SDXL load as any other. Advanced Model Sampling then changes each pass."""
+        levels: list[float] = self.sd_model.forge_objects.unet.get_model_object("model_sampling").sigmas.tolist()
+        return levels if levels[-1] <= 1 else None
+
     def _learn(self, prompts: Any) -> Any:
         self._unet_is_loaded = False
         return super()._learn(prompts)
