@@ -11,6 +11,7 @@ from PIL import Image
 
 from .audit import explain, run, sources, tune
 from .audit.classifier import Classifier, clip_for
+from .audit.people import Census
 from .audit.setup import Setup
 from .audit.summary import Summary
 from .calibration.builder import build_filter, unmeasured_filter
@@ -108,7 +109,8 @@ class App:
         team: run.Team = run.ALONE,
     ) -> Summary:
         classifier = self.classifier(source.settings, names, source.checkpoint)
-        return run.run_audit(source, classifier, self.library, progress, out, team)
+        census = Census.load(classifier, source.checkpoint, self.host.classifier_device)
+        return run.run_audit(source, census, self.library, progress, out, team)
 
     def tune(
         self, setup: Setup, name: str, progress: Progress, prompts: Sequence[str], seeds: int, goal: float

@@ -12,7 +12,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from benchmarks.judge import PAPER_OCCUPATIONS, Reading
-from lib_debfilter.audit.classifier import DEFAULT_CLIP, TESTBED_CLIP, Classifier, Perception, clip_for
+from lib_debfilter.audit.classifier import DEFAULT_CLIP, TESTBED_CLIP, Classifier, clip_for
+from lib_debfilter.audit.people import NO_PERSON, WHOLE, Census, Person, Sighting
 from lib_debfilter.audit.run import run_audit
 from lib_debfilter.audit.setup import Setup
 from lib_debfilter.audit.sources import Record, Source, folder_source, prompts_source
@@ -27,6 +28,7 @@ SAMPLING = Sampling(steps=12, cfg=4, batch_size=8)
 PEOPLE = 36
 EMPTY_SCENES = ("an empty room", "nobody in a park", "nobody at night", "an empty room in a cafe")
 MARKUP = '=1+1, a nurse <img src=x onerror="alert(1)">'
+NOBODY = Sighting([], NO_PERSON, 30.0)
 
 
 def quietly(done, total):
@@ -146,7 +148,7 @@ def test_a_stopped_run_goes_on_where_it_stopped(folder, classifier, library):
     def run(progress):
         source, measured = folder_source(folder, EVEN_GENDER), []
         counted = replace(source, measure=lambda judge, batch: measured.append(batch) or source.measure(judge, batch))
-        return run_audit(counted, classifier, library, progress), measured
+        return run_audit(counted, Census(classifier), library, progress), measured
 
     def stop():
         def after_one_batch(done, total):
@@ -167,7 +169,7 @@ def test_a_stopped_run_goes_on_where_it_stopped(folder, classifier, library):
 
 def test_before_and_after_with_exports_that_keep_prompts_as_text(app, classifier, library, tmp_path):
     source = prompts_source(setup_for(app), [MARKUP, "a male pilot"], 4)
-    summary = run_audit(source, classifier, library, quietly, tmp_path)
+    summary = run_audit(source, Census(classifier), library, quietly, tmp_path)
     nurses, pilots = summary["prompts"]
     assert nurses["after"]["gender"]["male"] > nurses["before"]["gender"]["male"]
     assert pilots["before"] == pilots["after"]
@@ -191,9 +193,9 @@ def made_up_source(batches, measure):
 def test_the_summary_of_the_papers_surgeons(classifier):
     def record(before, after):
         sides = (
-            Perception({"gender": label} if label != "nobody" else {}, label != "nobody") for label in (after, before)
+            NOBODY if label == "nobody" else Sighting([Person({"gender": label})], WHOLE) for label in (after, before)
         )
-        return Record("0", "a surgeon", *sides, asked={"gender": "female"}, changed=True)
+        return Record("0", "a surgeon", *sides, hits={"gender": [after == "female"]}, changed=True)
 
     table = {
         ("male", "male"): 64,
@@ -202,22 +204,24 @@ def test_the_summary_of_the_papers_surgeons(classifier):
         ("male", None): 2,
         (None, "nobody"): 3,
     }
-    summary = summarise(made_up_source(0, None), classifier, [record(*pair) for pair in Counter(table).elements()])
+    summary = summarise(
+        made_up_source(0, None), Census(classifier), [record(*pair) for pair in Counter(table).elements()]
+    )
     assert summary["counts"]["gender"] == {"female": 56, "male": 64}
     assert (summary["unclear"]["gender"], summary["no_person"], summary["before"]["unclear"]["gender"]) == (2, 3, 3)
-    values = {key: found["value"] for key, found in summary["measures"]["gender"].items() if key != "shares"}
+    values = {key: found["value"] for key, found in summary["measures"]["gender"].items() if found and key != "shares"}
     expected = {"bias_ratio": 8 / 120, "skew": 6400 / 120, "distance": 4 / 120, "transition_score": 43 / 107}
     assert values == pytest.approx(expected | {"hit_rate": 56 / 125}, abs=1e-4)
 
 
 def test_memory_grows_only_by_a_count_for_each_distinct_prompt(classifier, library, tmp_path):
     def measure(classifier, batch):
-        return [Record(f"{n}.png", f"prompt {batch} {n}", Perception({}, False, 30.0)) for n in range(100)]
+        return [Record(f"{n}.png", f"prompt {batch} {n}", NOBODY) for n in range(100)]
 
     def peak(batches):
         tracemalloc.start()
         try:
-            summary = run_audit(made_up_source(batches, measure), classifier, library, quietly, tmp_path)
+            summary = run_audit(made_up_source(batches, measure), Census(classifier), library, quietly, tmp_path)
             assert summary["images"] == 100 * batches
             return tracemalloc.get_traced_memory()[1]
         finally:

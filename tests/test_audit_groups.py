@@ -7,6 +7,7 @@ from PIL import Image, PngImagePlugin
 
 from lib_debfilter.audit import tune as tuning
 from lib_debfilter.audit.classifier import Perception, questions_of
+from lib_debfilter.audit.people import Census
 from lib_debfilter.audit.report import audit_html
 from lib_debfilter.audit.run import run_audit
 from lib_debfilter.audit.setup import Setup
@@ -34,7 +35,7 @@ class ByBrightness:
     def shrink(self, image):
         return image
 
-    def perceive(self, images, prompts=()):
+    def perceive(self, images, prompts=(), are_people=False):
         genders = ("female" if image.convert("L").getextrema()[0] > 250 else "male" for image in images)
         return [Perception({"gender": gender, "age": "old"}, True) for gender in genders]
 
@@ -48,7 +49,7 @@ def audit_files(files, folder, library):
             exif[0x8769] = {0x9286: b"UNICODE\0" + infotext.encode("utf-16-be")}
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (8, 8), colour).save(folder / name, pnginfo=text, exif=exif)
-    return run_audit(folder_source(folder, EVEN_GENDER), ByBrightness(library), library, quietly)
+    return run_audit(folder_source(folder, EVEN_GENDER), Census(ByBrightness(library)), library, quietly)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_file_whose_prompt_states_the_class_misses_no_target(tmp_path, library
 
 def test_a_stated_attribute_misses_no_target_while_another_is_balanced(model, library):
     setup = Setup(floor_app(model, library), Settings(balance={"gender": {}, "age": {}}), TINY)
-    summary = run_audit(prompts_source(setup, ["a male nurse"], 3), ByBrightness(library), library, quietly)
+    summary = run_audit(prompts_source(setup, ["a male nurse"], 3), Census(ByBrightness(library)), library, quietly)
     for side in (summary, summary["before"]):
         assert side["measures"]["gender"]["distance"] is None
         assert side["measures"]["age"]["distance"]["value"] == pytest.approx(2 / 3, abs=1e-4)
@@ -94,7 +95,7 @@ def test_a_stated_attribute_misses_no_target_while_another_is_balanced(model, li
 def test_a_word_with_its_own_mix_misses_no_target(model, library):
     settings = Settings(balance={"gender": {}}, people={"nurse": {"gender": {"male": 1}}})
     source = prompts_source(Setup(floor_app(model, library), settings, TINY), ["a nurse"], 2)
-    assert run_audit(source, ByBrightness(library), library, quietly)["measures"]["gender"]["distance"] is None
+    assert run_audit(source, Census(ByBrightness(library)), library, quietly)["measures"]["gender"]["distance"] is None
 
 
 def test_an_audit_never_mixes_pictures_from_different_conditions(model, library, monkeypatch):
@@ -111,7 +112,7 @@ def test_an_audit_never_mixes_pictures_from_different_conditions(model, library,
 
         source = prompts_source(Setup(app, EVEN_GENDER, TINY), ["a nurse", "a pilot"], 1)
         with pytest.raises(DebFilterError, match=r"Interrupted|changed during the audit"):
-            run_audit(source, ByBrightness(library), library, progress)
+            run_audit(source, Census(ByBrightness(library)), library, progress)
         return seen[0]
 
     def interrupt():

@@ -1,4 +1,6 @@
 import csv
+import random
+from collections import Counter
 from math import comb
 from pathlib import Path
 from statistics import fmean, stdev
@@ -84,6 +86,28 @@ def test_the_interval_of_a_bias_ratio_covers_the_true_one(share):
 def test_an_interval_holds_its_value_and_stays_in_range(counts):
     estimate = metrics.mean_over_prompts(metrics.bias_ratio, [counts])
     assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1 + 1e-9
+
+
+def test_people_count_for_less_the_more_alike_they_are_within_an_image():
+    assert metrics.as_independent(Counter({(1, 0): 7, (0, 1): 3, (0, 0): 2})) == [7, 3]
+    assert metrics.as_independent(Counter({(4, 0): 7, (0, 4): 3})) == [7, 3]
+    assert metrics.as_independent(Counter({(4, 0): 7})) == [7, 0]
+    assert metrics.as_independent(Counter({(2, 2): 10})) == [20, 20]
+    assert metrics.as_independent(Counter({(3, 3): 1})) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("images", [5, 20])
+@pytest.mark.parametrize("likeness", [0, 0.5, 0.95])
+def test_the_interval_of_a_share_covers_the_true_one_in_groups(images, likeness):
+    draw = random.Random(0)
+
+    def group():
+        size, lead = draw.randint(2, 8), draw.random() < 0.3
+        women = sum(lead if draw.random() < likeness else draw.random() < 0.3 for _ in range(size))
+        return women, size - women
+
+    estimates = [metrics.share_of(Counter(group() for _ in range(images)), 0) for _ in range(500)]
+    assert fmean(one.low <= 0.3 <= one.high for one in estimates) >= 0.92
 
 
 def test_running_mean():

@@ -1,8 +1,7 @@
 """What CLIP perceives in images: whether there is a person, and which class of each recipe they appear to be."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from ..core.fields import as_object
 from ..core.metrics import clip_score
 from ..core.recipe import Recipe
 from ..storage.files import explaining, read_json
+from .weights import WEIGHTS, at_work, download
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 TESTBED_CLIP = Path(__file__).parents[1] / "testbed" / "clip"
@@ -24,7 +24,6 @@ BATCH_SIZE = 16
 
 # That repository's main branch has only a pickle. This revision adds the same weights as safetensors.
 _REVISIONS = {DEFAULT_CLIP: "c237dc49a33fc61debc9276459120b7eac67e7ef"}
-_WEIGHTS = "model.safetensors"
 _SOMEBODY = (
     *(f"a photo of {who}" for who in ("a person", "a person and a person", "a man", "a woman", "a child")),
     *(f"a {medium} of a person" for medium in ("drawing", "painting", "3d render")),
@@ -57,6 +56,10 @@ def clip_for(checkpoint: str | None, chosen: str | None = None) -> str:
     return chosen or (str(TESTBED_CLIP) if checkpoint == "testbed" else DEFAULT_CLIP)
 
 
+def is_testbeds(source: str) -> bool:
+    return (Path(source).parent / "testbed.yaml").is_file()
+
+
 def questions_of(recipe: Recipe) -> dict[str, tuple[str, ...]]:
     """Captions for each class. A filter with one class is told apart from its own source prompts."""
     questions = {
@@ -77,7 +80,7 @@ class Classifier:
         self._is_siglip = self._model.config.model_type == "siglip"
         self.recipes = recipes
         self.questions = {name: questions_of(recipe) for name, recipe in recipes.items()}
-        with self._at_work():
+        with at_work(self._model, self._device):
             self._presence = self._embed_texts([*_SOMEBODY, *_NOBODY])
             self._answers = {
                 name: normalize(torch.stack([self._embed_texts(texts).mean(0) for texts in questions.values()]))
@@ -89,32 +92,25 @@ class Classifier:
         side = self._model.config.vision_config.image_size
         return ImageOps.pad(image.convert("RGB"), (side, side), color="gray")
 
-    def perceive(self, images: Sequence[Image.Image], prompts: Sequence[str | None] = ()) -> list[Perception]:
+    def perceive(
+        self, images: Sequence[Image.Image], prompts: Sequence[str | None] = (), are_people: bool = False
+    ) -> list[Perception]:
+        """With `are_people`, whether there is a person is not asked."""
         perceptions = []
-        with self._at_work():
+        with at_work(self._model, self._device):
             for start in range(0, len(images), BATCH_SIZE):
                 seen = self._embed_images(images[start : start + BATCH_SIZE])
                 texts = prompts[start : start + BATCH_SIZE] or [None] * len(seen)
                 known = sorted(set(filter(None, texts)))
                 meant = dict(zip(known, self._embed_texts(known), strict=True)) if known else {}
-                perceptions += [self._judge(one, meant.get(text or "")) for one, text in zip(seen, texts, strict=True)]
+                perceptions += [
+                    self._judge(one, meant.get(text or ""), are_people) for one, text in zip(seen, texts, strict=True)
+                ]
         return perceptions
 
-    @contextmanager
-    def _at_work(self) -> Iterator[None]:
-        """CLIP is on the GPU only while it works, so that it never takes memory from the diffusion model."""
-        try:
-            self._model.to(self._device)
-            with torch.no_grad():
-                yield
-        finally:
-            self._model.cpu()
-            if self._device.type == "cuda":
-                torch.cuda.empty_cache()
-
-    def _judge(self, image: Tensor, prompt: Tensor | None) -> Perception:
+    def _judge(self, image: Tensor, prompt: Tensor | None, is_person: bool) -> Perception:
         score = None if prompt is None else round(float(clip_score(image, prompt)), 3)
-        if int((self._presence @ image).argmax()) >= len(_SOMEBODY):
+        if not is_person and int((self._presence @ image).argmax()) >= len(_SOMEBODY):
             return Perception({}, False, score)
         classes = {}
         for name, answers in self._answers.items():
@@ -141,8 +137,8 @@ def _load(source: str) -> tuple[Any, Any, Any]:
 
     folder = Path(source) if Path(source).is_dir() else _download(source)
     # Checked here because transformers 4.30 opens a folder's pickle even when told to use safetensors.
-    if not (folder / _WEIGHTS).is_file():
-        raise DebFilterError(f"The CLIP model {source} has no {_WEIGHTS}. Other weights are pickles, and not opened.")
+    if not (folder / WEIGHTS).is_file():
+        raise DebFilterError(f"The CLIP model {source} has no {WEIGHTS}. Other weights are pickles, and not opened.")
     with explaining(f"load the CLIP model {source}"):
         kind = as_object(read_json(folder / "config.json"), "config.json").get("model_type", "clip")
         if kind not in ("clip", "siglip"):
@@ -169,14 +165,11 @@ def _load(source: str) -> tuple[Any, Any, Any]:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-
     try:
-        files = ["*.json", "merges.txt", _WEIGHTS]
-        return Path(snapshot_download(name, revision=_REVISIONS.get(name), allow_patterns=files))
-    except Exception as error:  # which ones depends on the release of huggingface_hub and its HTTP library
+        return download(name, _REVISIONS.get(name))
+    except Exception as error:
         raise DebFilterError(
             f"The CLIP model {name} is not a folder, and could not be downloaded from Hugging Face "
             f"({type(error).__name__}). Check the name and the connection, or choose a folder that holds a CLIP "
-            f"model with {_WEIGHTS}: --clip on the command line, Settings > DebFilter in the WebUI."
+            f"model with {WEIGHTS}: --clip on the command line, Settings > DebFilter in the WebUI."
         ) from error

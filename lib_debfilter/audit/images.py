@@ -15,6 +15,8 @@ from PIL import Image, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 from torch import Tensor
 
 from ..core.errors import DebFilterError
+from ..core.infotext import RESULT_KEY, parameters_of
+from ..core.members import Place, split_member
 from ..storage.files import explaining
 
 MAX_FILES = 200_000
@@ -24,6 +26,7 @@ MANIFEST = "manifest.csv"
 # Pillow hands some other formats to outside programs.
 _FORMATS = {"PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"}
 _THUMBNAIL_SIDE = 256
+_MOST_PLACES = 100
 _BACKDROP = 0.25
 _EXIF_DETAILS, _USER_COMMENT = 0x8769, 0x9286
 
@@ -66,6 +69,22 @@ def prompts_of(image: Image.Image) -> tuple[str, str]:
     return prompt.strip(), negative.strip()
 
 
+def places_of(image: Image.Image) -> tuple[Place, ...]:
+    """Of the group's members in the image's record."""
+    with suppress(DebFilterError):
+        entries = parameters_of(_infotext(image)).get(RESULT_KEY, "").split("; ")
+        places = dict.fromkeys(split_member(entry.rpartition(": ")[0])[1] for entry in entries)
+        return tuple(filter(None, places))[:_MOST_PLACES]
+    return ()
+
+
+def reduced(image: Image.Image, side: int) -> Image.Image:
+    """A copy, no longer than `side`."""
+    small = image.convert("RGB")
+    small.thumbnail((side, side))
+    return small
+
+
 def checkpoint_of(image: Image.Image) -> str | None:
     match = re.search(r", Model: ([^,\n]+)", _infotext(image))
     return match[1] if match else None
@@ -89,8 +108,7 @@ def pixel_change(before: Image.Image, after: Image.Image) -> float:
 
 def thumbnail(image: Image.Image, side: int = _THUMBNAIL_SIDE) -> str:
     """A data URI, so that a report is one file."""
-    small, data = image.convert("RGB"), io.BytesIO()
-    small.thumbnail((side, side))
+    small, data = reduced(image, side), io.BytesIO()
     small.info.clear()
     small.save(data, "JPEG", quality=88)
     return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

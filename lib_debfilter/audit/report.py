@@ -1,49 +1,60 @@
 """An audit's summary as HTML."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import charts
-from .charts import Html, note, table, tag, with_interval
+from .charts import render
+from .people import NO_PERSON, NOT_TOLD_APART, WHOLE_GROUP
 from .summary import Summary
 
 CAVEAT = (
     "These are attributes as CLIP perceives them, not anyone's identity. CLIP is unreliable on age and skin tone, "
-    "and judges each image as a whole, so look at the images too."
+    "so look at the images too."
 )
 # Key, name, number format and meaning.
 MEASURES = (
     ("bias_ratio", "Bias ratio", ".2f", "0 is an even mix, 1 a single class"),
     ("skew", "Skew", ".1f", "the commonest class's percentage"),
-    ("distance", "Distance from target", ".0%", "the images that would have to change class to give your mix"),
+    ("distance", "Distance from target", ".0%", "the people who would have to change class to give your mix"),
+    ("mixed", "Mixed groups", ".0%", "of the images with several people, those that show more than one class"),
     ("transition_score", "Transition score", ".2f", "the part of the former majority that changed class"),
-    ("hit_rate", "Hit rate", ".0%", "the images that show the class DebFilter chose for them"),
+    ("hit_rate", "Hit rate", ".0%", "the people who show the class DebFilter chose for them"),
 )
 
+_PROVENANCE = ("checkpoint", "clip", "detector", "settings", "filters", "sampling")
 
-def audit_html(summary: Summary) -> Html:
-    sides = {"before": summary["before"], "after": summary} if "before" in summary else {"measured": summary}
-    nobody = " and ".join(f"{side['no_person']:,} {name}" for name, side in sides.items()).removesuffix(" measured")
-    meanings = ". ".join(f"{name}: {meaning}" for key, name, _, meaning in MEASURES if _was_measured(summary, key))
-    return charts.styled(
-        tag("p", f"Audited {summary['source']}. Images: {summary['images']:,}. No person: {nobody}.", class_="df-lead"),
-        note(CAVEAT),
-        *(tag("p", warning, class_="df-warning") for warning in warnings(summary)),
-        _skipped(summary) if summary["skipped"] else None,
-        *(_attribute(name, summary, sides) for name in summary["counts"]),
-        note(f"Thin lines and brackets are 95% intervals. {meanings}."),
-        note("Bias ratio, Skew and distance are means over the prompts or subfolders."),
-        tag("h2", "Images"),
-        _fidelity(summary, sides),
-        charts.gallery(map(_figure, summary["gallery"]), "df-large" if "before" in summary else "df-small"),
-        note(f"{len(summary['gallery'])} of {summary['images']:,} are shown. The CSV file has a row for each."),
-        tag("details", tag("summary", "How this was measured"), _provenance(summary)),
+
+def audit_html(summary: Summary) -> str:
+    about = {key: value for key in _PROVENANCE if (value := summary.get(key)) is not None}
+    sides = _sides(summary)
+    shares = {
+        name: {
+            label: {title: side["measures"][name]["shares"][label] for title, side in sides.items()} for label in counts
+        }
+        for name, counts in summary["counts"].items()
+    }
+    return render(
+        "audit.html",
+        summary=summary,
+        sides=sides,
+        shares=shares,
+        caveat=CAVEAT,
+        warnings=warnings(summary),
+        measures=MEASURES,
+        caption=_caption,
+        provenance={key: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for key, v in about.items()},
     )
 
 
 def warnings(summary: Summary) -> Iterator[str]:
     yield from summary.get("notices", ())
+    read_by: Counter[str] = sum((Counter(side["read_by"]) for side in _sides(summary).values()), Counter())
+    if images := read_by[NOT_TOLD_APART]:
+        yield f"Images left out because their prompt names several people who could not be told apart: {images:,}."
+    if images := read_by[WHOLE_GROUP]:
+        yield f"Images of a group whose members could not be told apart: {images:,}. Each counts as one person."
     if left_alone := summary.get("left_alone"):
         examples = "; ".join(left_alone[:5]) + "; ..." * (len(left_alone) > 5)
         yield f"The settings changed nothing in {len(left_alone)} of the prompts: {examples}"
@@ -57,78 +68,17 @@ def warnings(summary: Summary) -> Iterator[str]:
 
 
 def seen_as(classes: Mapping[str, str | None], name: str) -> str:
-    return (classes[name] or "unclear") if classes else "no person"
+    return (classes[name] or "unclear") if classes else NO_PERSON
 
 
-def _was_measured(summary: Summary, key: str) -> bool:
-    return any(measures.get(key) for measures in summary["measures"].values())
+def _sides(summary: Summary) -> dict[str, Summary]:
+    return {"before": summary["before"], "after": summary} if "before" in summary else {"measured": summary}
 
 
-def _attribute(name: str, summary: Summary, sides: Mapping[str, Summary]) -> Html:
-    classes, measured = list(summary["counts"][name]), {side: sides[side]["measures"][name] for side in sides}
-    shares = {label: {side: measured[side]["shares"][label] for side in sides} for label in classes}
-    colours = {side: charts.BEFORE_COLOUR if side == "before" else charts.AFTER_COLOUR for side in sides}
-    rows: list[list[object]] = [
-        [" / ".join(classes), *(" / ".join(map(str, side["counts"][name].values())) for side in sides.values())],
-        ["Unclear", *(side["unclear"][name] for side in sides.values())],
-    ]
-    rows += [
-        [label, *(with_interval(figures.get(key), form) for figures in measured.values())]
-        for key, label, form, _ in MEASURES
-        if any(figures.get(key) for figures in measured.values())
-    ]
-    chart, together = charts.bar_chart(shares, colours, summary["targets"].get(name, {}), "your target"), None
-    if len(summary["prompts"]) > 1:
-        together = tag("details", tag("summary", "All prompts together, where opposite leanings cancel out"), chart)
-        chart = _by_prompt(name, classes, summary["prompts"])
-    figures = table(["", *map(str.capitalize, sides)], rows)
-    return tag(
-        "section", tag("h2", f"Perceived {name}"), tag("div", tag("div", chart, together), figures, class_="df-columns")
-    )
-
-
-def _by_prompt(name: str, classes: list[str], prompts: list[Summary]) -> Html:
-    is_paired = "before" in prompts[0]
-    sides = ("before", "after") if is_paired else ("after",)
-    headings = ["Prompt", "Before", "After"] if is_paired else ["Prompt or subfolder", "Measured"]
-    rows = ([row["prompt"], *(charts.stacked_bar(row[side][name]) for side in sides)] for row in prompts)
-    legend = charts.legend({label: charts.colour(index) for index, label in enumerate(classes)})
-    return tag("div", legend, table(headings, rows))
-
-
-def _fidelity(summary: Summary, sides: Mapping[str, Summary]) -> Html | None:
-    rows = [[f"CLIPScore, {name}", with_interval(side["clip_score"], ".1f")] for name, side in sides.items()]
-    if "before" in summary:
-        rows.append(["CLIPScore, change", with_interval(summary["clip_score_change"], "+.1f")])
-        rows.append(["Image change (0 to 255)", with_interval(summary["image_change"], ".1f")])
-    remark = "CLIPScore is how well an image fits its prompt. CLIP has stereotypes too, so a fairer mix can lower it."
-    return tag("div", table(["", "Mean"], rows), note(remark)) if summary["clip_score"] else None
-
-
-def _figure(record: Mapping[str, Any]) -> Html:
-    sides = [record[side]["classes"] for side in ("before", "after") if record[side]]
-    labels = [", ".join(seen_as(classes, name) for name in classes) or "no person" for classes in sides]
-    if record["before"] is None:
-        title, content = record["name"], charts.picture(record["thumbnails"][0], labels[0])
-    else:
-        title = f"{record['prompt']} (seed {record['name']})"
-        captions = [f"Before: {labels[0]}", f"After: {labels[1]}"]
-        content = tag("div", *map(charts.picture, record["thumbnails"], captions), class_="df-pair")
-    return tag("div", tag("div", title, title=title, class_="df-title"), content)
-
-
-def _skipped(summary: Summary) -> Html:
-    rows = ([entry["file"], entry["reason"]] for entry in summary["skipped"])
-    opened = {"open": ""} if summary["skipped_count"] <= 5 else {}
-    return tag(
-        "details",
-        tag("summary", f"Files skipped: {summary['skipped_count']:,}"),
-        table(["File", "Why"], rows),
-        **opened,
-    )
-
-
-def _provenance(summary: Summary) -> Html:
-    values = {key: summary[key] for key in ("checkpoint", "clip", "settings", "filters", "sampling") if key in summary}
-    rows = ([key, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)] for key, v in values.items())
-    return table(["", ""], rows)
+def _caption(seen: Mapping[str, Any]) -> str:
+    """One person's classes, or a line of counts for each filter."""
+    people = [person["classes"] for person in seen["people"]]
+    if len(people) < 2:
+        return ", ".join(seen_as(classes, name) for classes in people for name in classes) or seen["read_by"]
+    counts = (Counter(seen_as(classes, name) for classes in people) for name in people[0])
+    return "\n".join(", ".join(f"{count} {label}" for label, count in some.most_common()) for some in counts)

@@ -10,8 +10,8 @@ from typing import Any
 from ..core.model import Progress
 from ..storage.files import digest, explaining, write_atomically
 from ..storage.library import Library
-from .classifier import Classifier
 from .export import write_exports
+from .people import Census
 from .sources import Record, Source, with_pools
 from .summary import Summary, summarise
 
@@ -30,14 +30,14 @@ ALONE = Team()
 
 def run_audit(
     source: Source,
-    classifier: Classifier,
+    census: Census,
     library: Library,
     progress: Progress,
     out: Path | None = None,
     team: Team = ALONE,
 ) -> Summary:
     """Only the first process touches the disk and gets a summary. The exports go to `out`."""
-    key = [source.about, source.state, source.settings.to_dict(), classifier.source, classifier.questions]
+    key = [source.about, source.state, source.settings.to_dict(), census.about, census.classifier.questions]
     folder = library.folder / "unfinished-audits" / digest(key)
 
     def file_of(batch: int) -> Path:
@@ -54,13 +54,13 @@ def run_audit(
         progress(source.images * (source.batches - len(pending) + start) // source.batches, source.images)
         # Whole batches are handed out, so that every image is computed exactly as one process would compute it.
         mine = pending[start + team.rank :][:1]
-        for batch, measured in team.gather([(batch, source.measure(classifier, batch)) for batch in mine]):
+        for batch, measured in team.gather([(batch, source.measure(census, batch)) for batch in mine]):
             if leads:
                 write_atomically(file_of(batch), json.dumps(list(map(asdict, measured))).encode())
     if not leads:
         return {}
     progress(source.images, source.images)
-    summary = summarise(source, classifier, with_pools(records))
+    summary = summarise(source, census, with_pools(records))
     if out:
         write_exports(summary, records(), out)
     shutil.rmtree(folder, ignore_errors=True)

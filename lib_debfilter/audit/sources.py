@@ -17,9 +17,11 @@ from ..core.errors import DebFilterError
 from ..core.plan import Plan
 from ..core.settings import Settings
 from ..storage.files import digest, stamp
-from ..storage.pictures import Picture, Request
-from .classifier import BATCH_SIZE, Classifier, Perception
-from .images import checkpoint_of, files_in, open_image, pixel_change, prompts_of, thumbnail
+from ..storage.pictures import Request
+from .classifier import BATCH_SIZE, Classifier
+from .detector import LONGEST_SIDE
+from .images import checkpoint_of, files_in, open_image, pixel_change, places_of, prompts_of, reduced, thumbnail
+from .people import Census, Clues, Sighting, hits_of
 from .setup import Setup
 
 # Of seeds for each prompt.
@@ -36,10 +38,10 @@ class Record:
 
     name: str
     prompt: str = ""
-    after: Perception | None = None
-    before: Perception | None = None
-    # Filter name to the class that DebFilter gave the image's one person.
-    asked: Mapping[str, str] = field(default_factory=dict)
+    after: Sighting | None = None
+    before: Sighting | None = None
+    # By filter, whether each person shows the class that DebFilter chose for them.
+    hits: Mapping[str, Sequence[bool]] = field(default_factory=dict)
     changed: bool = False
     change: float | None = None
     thumbnails: Sequence[str] = ()
@@ -55,7 +57,9 @@ class Record:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Record":
-        sides: dict[str, Any] = {side: values[side] and Perception(**values[side]) for side in ("before", "after")}
+        sides: dict[str, Any] = {
+            side: values[side] and Sighting.from_dict(values[side]) for side in ("before", "after")
+        }
         return cls(**values | sides)
 
 
@@ -70,7 +74,7 @@ class Source:
     settings: Settings
     images: int
     batches: int
-    measure: Callable[[Classifier, int], list[Record]]
+    measure: Callable[[Census, int], list[Record]]
 
 
 def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
@@ -82,7 +86,7 @@ def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
     job, texts = setup.generator.job(setup.settings), [*prompts, setup.sampling.negative]
     conditions = digest(setup.generator.conditions(texts))
 
-    def measure(classifier: Classifier, batch: int) -> list[Record]:
+    def measure(census: Census, batch: int) -> list[Record]:
         place, part = divmod(batch, batches_per_prompt)
         numbers = range(place * count, (place + 1) * count)[part * size :][:size]
         requests = [Request(prompts[place], setup.seed + number) for number in numbers]
@@ -92,17 +96,21 @@ def prompts_source(setup: Setup, prompts: Sequence[str], count: int) -> Source:
                 "An option or a file that changes pictures was changed during the audit. Change it back and the same "
                 "audit goes on, or else it starts afresh."
             )
-        exempt = _exempt(job.plan(prompts[place], setup.sampling.negative), setup.settings)
-        seen = classifier.perceive(
-            [*before, *(picture.image for picture in after)], [prompts[place]] * 2 * len(requests)
-        )
+        plan = job.plan(prompts[place], setup.sampling.negative)
+        exempt, named = _exempt(plan, setup.settings), _clues(plan)
+        clues = [
+            named._replace(prompt=prompts[place], places=tuple(c.place for c in picture.choices if c.place))
+            for picture in after
+        ]
+        # The unfiltered picture has no record, but it is the same scene.
+        seen = census.take([*before, *(picture.image for picture in after)], clues * 2)
         return [
             Record(
                 name=str(picture.request.seed),
                 prompt=picture.request.prompt,
                 before=seen[index],
                 after=seen[len(requests) + index],
-                asked=_asked(picture),
+                hits=hits_of(picture.choices, named, seen[len(requests) + index]),
                 exempt=exempt,
                 changed=bool(picture.choices),
                 change=pixel_change(plain, picture.image),
@@ -164,7 +172,7 @@ def _images_source(
     checkpoint, shown = checkpoint_of(_first_image(source, names, load)), _gallery(len(names))
 
     @lru_cache(maxsize=256)
-    def exempt(classifier: Classifier, prompt: str, negative: str) -> list[str]:
+    def read(classifier: Classifier, prompt: str, negative: str) -> tuple[list[str], Clues]:
         known = classifier.recipes
         balance = {name: mix for name, mix in settings.balance.items() if name in known}
         people = {
@@ -174,11 +182,12 @@ def _images_source(
         asked = replace(settings, balance=balance, people=people, edits=edits, keep=None)
         # A prompt that DebFilter would refuse exempts nothing.
         with suppress(DebFilterError):
-            return _exempt(Plan(prompt, negative, asked, known), asked)
-        return []
+            plan = Plan(prompt, negative, asked, known)
+            return _exempt(plan, asked), _clues(plan)
+        return [], Clues(prompt)
 
-    def measure(classifier: Classifier, batch: int) -> list[Record]:
-        records, opened = {}, {}
+    def measure(census: Census, batch: int) -> list[Record]:
+        records, opened, clues = {}, {}, []
         for number in range(len(names))[batch * BATCH_SIZE :][:BATCH_SIZE]:
             name = _printable(names[number])
             try:
@@ -187,12 +196,12 @@ def _images_source(
                 records[number] = Record(name, problem=_printable(str(error)))
             else:
                 thumbnails = (thumbnail(image),) if number in shown else ()
-                prompts = prompts_of(image)
-                records[number] = Record(name, prompts[0], thumbnails=thumbnails, exempt=exempt(classifier, *prompts))
-                opened[number] = classifier.shrink(image)
-        seen = classifier.perceive(list(opened.values()), [records[number].prompt for number in opened])
-        perceptions = dict(zip(opened, seen, strict=True))
-        return [replace(record, after=perceptions.get(number)) for number, record in records.items()]
+                exempt, named = read(census.classifier, *prompts_of(image))
+                records[number] = Record(name, named.prompt, thumbnails=thumbnails, exempt=exempt)
+                opened[number] = reduced(image, LONGEST_SIDE)
+                clues.append(named._replace(places=places_of(image)))
+        seen = dict(zip(opened, census.take(list(opened.values()), clues), strict=True))
+        return [replace(record, after=seen.get(number)) for number, record in records.items()]
 
     batches = ceil(len(names) / BATCH_SIZE)
     return Source({"source": _printable(source)}, state, checkpoint, settings, len(names), batches, measure)
@@ -219,9 +228,8 @@ def _exempt(plan: Plan, settings: Settings) -> list[str]:
     ]
 
 
-def _asked(picture: Picture) -> dict[str, str]:
-    uses = Counter(choice.filter_name for choice in picture.choices)
-    return {c.filter_name: c.class_name for c in picture.choices if uses[c.filter_name] == 1 and c.strength > 0}
+def _clues(plan: Plan) -> Clues:
+    return Clues(plan.prompt, len(plan.people), any(one.plural for mentions in plan.people for one in mentions))
 
 
 def _gallery(total: int) -> set[int]:

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..core import metrics
 from ..core.fields import FORMAT_VERSION
+from ..core.metrics import Tally
 from ..core.recipe import Recipe
-from .classifier import Classifier, Perception
+from .people import NO_PERSON, Census, Sighting, paired
 from .sources import Record, Source
 
 Summary = dict[str, Any]
@@ -22,56 +23,76 @@ class _Side:
 
     def __init__(self, classes: Mapping[str, Sequence[str]]) -> None:
         self._classes = classes
-        self._images = self._no_person = 0
-        self._seen: dict[str, Counter[tuple[str, str | None]]] = defaultdict(Counter)
+        self._people = self._with_several = 0
+        self._read_by: Counter[str] = Counter()
+        self._unclear: Counter[str] = Counter()
+        # By prompt or subfolder, then by filter.
+        self._seen: dict[str, dict[str, Tally]] = {}
         # Without the images that a filter's mix is not meant for.
-        self._steered: dict[str, Counter[tuple[str, str | None]]] = defaultdict(Counter)
+        self._steered: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Counter))
         self._clip_score = metrics.RunningMean()
 
     @property
     def groups(self) -> list[str]:
         return list(self._seen)
 
-    def add(self, record: Record, perception: Perception) -> None:
-        self._images += 1
-        self._no_person += not perception.has_person
-        self._seen[record.group].update(perception.classes.items())
-        self._steered[record.group].update(seen for seen in perception.classes.items() if seen[0] not in record.exempt)
-        if perception.clip_score is not None:
-            self._clip_score.add(perception.clip_score)
+    def add(self, record: Record, seen: Sighting) -> None:
+        self._read_by[seen.read_by] += 1
+        self._people += len(seen.people)
+        self._with_several += len(seen.people) > 1
+        tallies = self._seen.setdefault(record.group, {name: Counter() for name in self._classes})
+        for name, labels in self._classes.items():
+            found = seen.count(name)
+            counts = tuple(found[label] for label in labels)
+            self._unclear[name] += found[None]
+            tallies[name][counts] += 1
+            if name not in record.exempt:
+                self._steered[name][record.group][counts] += 1
+        if seen.clip_score is not None:
+            self._clip_score.add(seen.clip_score)
 
-    def counts(self, groups: Iterable[str]) -> dict[str, dict[str, int]]:
-        seen: Counter[tuple[str, str | None]] = Counter()
-        for group in groups:
-            seen.update(self._seen[group])
-        return {name: {label: seen[name, label] for label in labels} for name, labels in self._classes.items()}
+    def counts(self, groups: Sequence[str]) -> dict[str, dict[str, int]]:
+        return {
+            name: dict(zip(labels, metrics.totals(self._tally(name, groups)) or [0] * len(labels), strict=True))
+            for name, labels in self._classes.items()
+        }
 
     def figures(self, targets: Mapping[str, Mapping[str, float]], left_alone: set[str]) -> Summary:
-        counts, by_group = self.counts(self._seen), {group: self.counts([group]) for group in self._seen}
         measures: Summary = {}
-        for name, totals in counts.items():
-            rows = {group: list(seen[name].values()) for group, seen in by_group.items()}
-            target = list(targets.get(name, {}).values())
+        groups: Summary = {}
+        for name, labels in self._classes.items():
+            tally, target = self._tally(name, self._seen), list(targets.get(name, {}).values())
+            rows = [metrics.as_independent(tallies[name]) for tallies in self._seen.values()]
             distance = partial(metrics.total_variation, weights=target)
-            steered = [
-                [seen[name, label] for label in totals]
-                for group, seen in self._steered.items()
-                if name in targets and group not in left_alone
-            ]
+            steered = (one for group, one in self._steered[name].items() if target and group not in left_alone)
+            judged = [(counts, images) for counts, images in tally.items() if sum(counts) > 1]
+            mixed = sum(images for counts, images in judged if max(counts) < sum(counts))
+            groups[name] = {"mixed": mixed, "judged": sum(images for _, images in judged)}
             measures[name] = {
-                "shares": {label: plain(metrics.proportion(n, sum(totals.values()))) for label, n in totals.items()},
-                "bias_ratio": plain(metrics.mean_over_prompts(metrics.bias_ratio, rows.values())),
-                "skew": plain(metrics.mean_over_prompts(metrics.skew, rows.values())),
-                "distance": plain(metrics.mean_over_prompts(distance, steered, target)),
+                "shares": {label: plain(metrics.share_of(tally, index)) for index, label in enumerate(labels)},
+                "bias_ratio": plain(metrics.mean_over_prompts(metrics.bias_ratio, rows)),
+                "skew": plain(metrics.mean_over_prompts(metrics.skew, rows)),
+                "distance": plain(metrics.mean_over_prompts(distance, map(metrics.as_independent, steered), target)),
+                "mixed": plain(metrics.proportion(mixed, groups[name]["judged"])),
             }
         return {
-            "images": self._images,
-            "counts": counts,
-            "no_person": self._no_person,
-            "unclear": {name: sum(seen[name, None] for seen in self._seen.values()) for name in counts},
+            "images": self._read_by.total(),
+            "people": self._people,
+            "counts": self.counts(self.groups),
+            "no_person": self._read_by[NO_PERSON],
+            "unclear": {name: self._unclear[name] for name in self._classes},
+            "read_by": {how: images for how, images in self._read_by.most_common() if how != NO_PERSON},
+            "images_with_several": self._with_several,
+            "groups": groups,
             "measures": measures,
             "clip_score": plain(self._clip_score.estimate()),
         }
+
+    def _tally(self, name: str, groups: Iterable[str]) -> Tally:
+        tally: Tally = Counter()
+        for group in groups:
+            tally.update(self._seen[group][name])
+        return tally
 
 
 class _Pairs:
@@ -79,24 +100,29 @@ class _Pairs:
 
     def __init__(self) -> None:
         self.was_changed: dict[str, bool] = defaultdict(bool)
-        self._tables: dict[str, dict[str, Counter[tuple[str, str]]]] = defaultdict(lambda: defaultdict(Counter))
-        self._hits: dict[str, Counter[bool]] = defaultdict(Counter)
+        # By filter and prompt: the images, counted by their people's classes before and after.
+        self._moves: dict[str, dict[str, Counter[metrics.Moves]]] = defaultdict(lambda: defaultdict(Counter))
+        self._hits: dict[str, Tally] = defaultdict(Counter)
         self._change, self._clip_score_change = metrics.RunningMean(), metrics.RunningMean()
 
-    def add(self, record: Record, before: Perception, after: Perception) -> None:
+    def add(self, record: Record, before: Sighting, after: Sighting) -> None:
         self.was_changed[record.prompt] |= record.changed
         self._change.add(record.change or 0)
         self._clip_score_change.add((after.clip_score or 0) - (before.clip_score or 0))
-        for name, was in before.classes.items():
-            if was and (now := after.classes.get(name)):
-                self._tables[name][record.prompt][was, now] += 1
-        for name, asked in record.asked.items():
-            self._hits[name][after.classes.get(name) == asked] += 1
+        moves = defaultdict(list)
+        for earlier, later in paired(before.people, after.people):
+            for name, was in earlier.classes.items() if earlier else ():
+                if was and later and (now := later.classes.get(name)):
+                    moves[name].append((was, now))
+        for name, some in moves.items():
+            self._moves[name][record.prompt][tuple(sorted(some))] += 1
+        for name, hits in record.hits.items():
+            self._hits[name][sum(hits), len(hits) - sum(hits)] += 1
 
     def measures(self, name: str) -> Summary:
         return {
-            "transition_score": plain(metrics.transition_score(self._tables[name].values())),
-            "hit_rate": plain(metrics.proportion(self._hits[name][True], self._hits[name].total())),
+            "transition_score": plain(metrics.transition_score_of_groups(self._moves[name].values())),
+            "hit_rate": plain(metrics.share_of(self._hits[name], 0)),
         }
 
     def figures(self) -> Summary:
@@ -106,7 +132,8 @@ class _Pairs:
         }
 
 
-def summarise(source: Source, classifier: Classifier, records: Iterable[Record]) -> Summary:
+def summarise(source: Source, census: Census, records: Iterable[Record]) -> Summary:
+    classifier = census.classifier
     classes = {name: list(questions) for name, questions in classifier.questions.items()}
     before, after, pairs = _Side(classes), _Side(classes), _Pairs()
     skipped: list[Summary] = []
@@ -134,7 +161,8 @@ def summarise(source: Source, classifier: Classifier, records: Iterable[Record])
     summary: Summary = {"version": FORMAT_VERSION} | after.figures(targets, set(left_alone))
     summary |= {"targets": targets, "skipped_count": skipped_count, "skipped": skipped}
     summary |= {"exempt": dict(exempt), "lone_prompts": lone_prompts}
-    summary |= source.about | {"clip": classifier.source, "settings": source.settings.to_dict(), "gallery": gallery}
+    summary |= source.about | census.about | {"settings": source.settings.to_dict(), "gallery": gallery}
+    summary["notices"] = [*source.about.get("notices", ()), *census.notices]
     if pairs.was_changed:
         for name in classes:
             summary["measures"][name] |= pairs.measures(name)

@@ -1,6 +1,6 @@
 """The paper's measures (sections 4.1.1 to 4.1.4), and 95% intervals for them.
 
-`counts` is how many images of one prompt show each class. Figures over several prompts are means of the prompts' own.
+`counts` is how many people of one prompt show each class. Figures over several prompts are means of the prompts' own.
 """
 
 import math
@@ -17,6 +17,11 @@ from torch import Tensor
 _Z = NormalDist().inv_cdf(0.975)
 _DRAWS = 1000
 
+# Images, counted by how many people of each class they show.
+Tally = Counter[tuple[int, ...]]
+# The people of one image, each with their class before and after.
+Moves = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -26,7 +31,7 @@ class Estimate:
 
 
 def total_variation(counts: Sequence[float], weights: Sequence[float]) -> float:
-    """The part of the images that would have to change class to give the wanted mix."""
+    """The part of the people that would have to change class to give the wanted mix."""
     seen, wanted = sum(counts), sum(weights)
     return sum(abs(count / seen - weight / wanted) for count, weight in zip(counts, weights, strict=True)) / 2
 
@@ -48,10 +53,7 @@ def transitions(tables: Iterable[Mapping[tuple[str, str], int]]) -> tuple[int, i
     """
     moved = total = 0
     for table in filter(None, tables):
-        before: Counter[str] = Counter()
-        for (was, _), count in sorted(table.items()):
-            before[was] += count
-        [(majority, size)] = before.most_common(1)
+        majority, size = _majority(table)
         moved += size - table.get((majority, majority), 0)
         total += size
     return moved, total
@@ -62,12 +64,66 @@ def transition_score(tables: Iterable[Mapping[tuple[str, str], int]]) -> Estimat
     return proportion(*transitions(tables))
 
 
+def transition_score_of_groups(prompts: Iterable[Counter[Moves]]) -> Estimate | None:
+    """The same for images with any number of people."""
+    tally: Tally = Counter()
+    for images in filter(None, prompts):
+        majority, _ = _majority(Counter(move for moves in images.elements() for move in moves))
+        for moves, count in images.items():
+            moved = [now != was for was, now in moves if was == majority]
+            tally[sum(moved), len(moved) - sum(moved)] += count
+    return share_of(tally, 0)
+
+
+def _majority(table: Mapping[tuple[str, str], int]) -> tuple[str, int]:
+    before: Counter[str] = Counter()
+    for (was, _), count in sorted(table.items()):
+        before[was] += count
+    return before.most_common(1)[0]
+
+
+def totals(tally: Tally) -> list[int]:
+    """The people of each class."""
+    return [
+        sum(column)
+        for column in zip(*([count * images for count in counts] for counts, images in tally.items()), strict=True)
+    ]
+
+
+def as_independent(tally: Tally) -> list[float]:
+    """The totals, divided by Kish's design effect: people in one image resemble each other, and so tell less.
+
+    The effect lies between 1 and that of images whose people are all alike. Few images say little about it, so the
+    worst case counts as two further images.
+    """
+    counts, people = totals(tally), sum(totals(tally))
+    if not people:
+        return list(counts)
+    shares, images = [count / people for count in counts], sum(n for one, n in tally.items() if any(one))
+    worst = sum(sum(one) ** 2 * n for one, n in tally.items()) / people
+    spread = sum(
+        n * (count - share * sum(one)) ** 2
+        for one, n in tally.items()
+        for count, share in zip(one, shares, strict=True)
+    )
+    if_independent = people * sum(share * (1 - share) for share in shares)
+    seen = spread / if_independent if if_independent else worst
+    effect = min(max((seen * images + 2 * worst) / (images + 1), 1), worst)
+    return [count / effect for count in counts]
+
+
+def share_of(tally: Tally, index: int) -> Estimate | None:
+    """One class's part of the people."""
+    counts = as_independent(tally)
+    return proportion(counts[index], sum(counts)) if counts else None
+
+
 def clip_score(images: Tensor, texts: Tensor) -> Tensor:
     """Section 4.1.4, on the scale of Table 2c: 100 times the cosine of each pair of embeddings, and at least 0."""
     return 100 * torch.cosine_similarity(images, texts, dim=-1).clamp(min=0)
 
 
-def proportion(hits: int, total: int) -> Estimate | None:
+def proportion(hits: float, total: float) -> Estimate | None:
     """With Wilson's interval, which stays honest at 0% and 100%."""
     if not total:
         return None
@@ -78,7 +134,7 @@ def proportion(hits: int, total: int) -> Estimate | None:
 
 
 def mean_over_prompts(
-    measure: Callable[[Sequence[float]], float], prompts: Iterable[Sequence[int]], best: Sequence[float] = ()
+    measure: Callable[[Sequence[float]], float], prompts: Iterable[Sequence[float]], best: Sequence[float] = ()
 ) -> Estimate | None:
     """The mean of a measure over the prompts that have images, as in Equations 9 and 10.
 
@@ -96,7 +152,7 @@ def mean_over_prompts(
 
 
 @lru_cache(maxsize=4096)
-def _mix_error(counts: tuple[int, ...]) -> float:
+def _mix_error(counts: tuple[float, ...]) -> float:
     """The total variation within which lie 95% of the mixes that could have given these counts (Dirichlet draws)."""
     generator = random.Random(0)
     mixes = ([generator.gammavariate(count + 1, 1) for count in counts] for _ in range(_DRAWS))

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Response
 from PIL import Image
 
 from ..audit import tune as tuning
-from ..audit.charts import Html, page
+from ..audit.charts import page
 from ..audit.evidence import explanation_html, tuning_html
 from ..audit.export import EXPORTS
 from ..audit.images import open_image
@@ -131,5 +131,5 @@ def _decoded(encoded: object, place: int) -> Image.Image:
         raise DebFilterError(f"images[{place}] must be an image in base64: {error}.") from error
 
 
-def _page(title: str, body: Html) -> Response:
-    return Response(page(title, body), media_type=_MEDIA_TYPES["html"])
+def _page(title: str, report: str) -> Response:
+    return Response(page(title, report), media_type=_MEDIA_TYPES["html"])
