@@ -218,8 +218,7 @@ class Run:
             self._attach_hooks()
             sigmas = step_sigmas(sampler, options)
             edits = [fitted(image.edit, sampler) for image in images]
-            guidance = loaded_model().guidance(self.p, arguments["cond_scale"])
-            editor = Editor(edits, sigmas * self._has_noise(sigmas), guidance, self.job.records_changes)
+            editor = Editor(edits, sigmas * self._has_noise(sigmas), arguments["cond_scale"], self.job.records_changes)
             samples = SamplingPass(sampler, options, editor, partial(self._note_step, images, editor)).run(sample)
         for index, image in enumerate(images):
             self.changes[image.number] += [change[index].cpu() for change in editor.changes]

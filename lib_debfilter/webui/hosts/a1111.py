@@ -17,6 +17,8 @@ from .negative import NegativeCache, TrailingRows
 
 
 class LoadedModel(HostModel):
+    host_name = "AUTOMATIC1111"
+
     @staticmethod
     def load_selected_checkpoint() -> None:
         # Reading the model waits for the load that the host starts in the background; a second one would collide.

@@ -29,6 +29,7 @@ _widths: dict[str, int] = {}
 
 
 class HostModel(ABC):
+    host_name: str
     # A batch is then the frames of one clip, which has the first prompt and seed.
     makes_video = False
 
@@ -103,11 +104,6 @@ class HostModel(ABC):
     def before_encoding() -> Callable[[], AbstractContextManager[None]]:
         """Call it before the host encodes a prompt. Inside what it gives, another text is encoded in the same way."""
         return nullcontext
-
-    def guidance(self, p: Any, cfg_scale: float) -> float:
-        """With what the model was trained to add by itself."""
-        is_distilled = getattr(self.sd_model, "use_distilled_cfg_scale", False)
-        return cfg_scale * max(1.0, p.distilled_cfg_scale if is_distilled else 1.0)
 
     def unread(self, prompt: str) -> list[Span]:
         """The parts of a prompt that the host never passes to this model."""

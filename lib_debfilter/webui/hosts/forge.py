@@ -32,6 +32,8 @@ _AFTER_BREAK = re.compile(r"\bBREAK\b.*?(?=\bAND\b|\Z)", re.DOTALL)
 
 
 class LoadedModel(PatchedModel):
+    host_name = "Forge"
+
     def __init__(self) -> None:
         super().__init__()
         self.makes_video = getattr(dynamic_args, "wan", False)

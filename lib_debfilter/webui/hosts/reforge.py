@@ -16,6 +16,8 @@ from .patched import PatchedModel, unscaled_guidance
 
 
 class LoadedModel(PatchedModel, a1111.LoadedModel):
+    host_name = "reForge"
+
     @staticmethod
     def own_lengths(denoiser: Any) -> AbstractContextManager[OwnLengths]:  # type: ignore[override]
         """It loads only U-Nets."""
