@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from .errors import DebFilterError, FieldError
 from .rules import (
     ANYTHING,
-    FLAG,
     OBJECT,
     Rule,
     keys_of,
@@ -104,19 +103,13 @@ def document_of(declared: type[T]) -> Rule[T]:
 # For values on their own. `where` is what a message calls the value.
 
 
-def as_object(value: object, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
-    if keys is not None:
-        object_of(**dict.fromkeys(keys, (ANYTHING, None))).check(value, where)
+def as_object(value: object, where: str) -> dict[str, Any]:
     return OBJECT.check(value, where)
 
 
 def as_document(value: object, where: str, keys: Collection[str], newest: int = FORMAT_VERSION) -> dict[str, Any]:
     versioned(dict.fromkeys(keys, (ANYTHING, None)), newest).check(value, where)
     return OBJECT.check(value, where)
-
-
-def as_flag(value: object, where: str) -> bool:
-    return FLAG.check(value, where)
 
 
 def as_number(value: object, where: str, low: float, high: float) -> float:
