@@ -41,8 +41,8 @@ var debfilter = (() => {
         return field(label, input);
     }
 
-    function select(label, choices, value, set) {
-        const options = choices.map(choice => element("option", {value: choice}, choice));
+    function select(label, choices, value, set, shown = choice => choice) {
+        const options = choices.map(choice => element("option", {value: choice}, shown(choice)));
         const input = element("select", {ariaLabel: label, value, onchange: () => set(input.value)}, options);
         return field(label, input);
     }
@@ -75,14 +75,43 @@ var debfilter = (() => {
             body: JSON.stringify({data: [JSON.stringify([name, keywords])]}),
         }).catch(() => null);
         if (!response?.ok) throw new Error("The WebUI does not answer. Reload the page if it was restarted.");
-        const {value, error, nameTaken} = JSON.parse((await response.json()).data[0]);
-        if (error) throw Object.assign(new Error(error), {nameTaken});
+        const {value, error, takenName} = JSON.parse((await response.json()).data[0]);
+        if (error) throw Object.assign(new Error(error), {takenName});
         return value;
+    }
+
+    // Resolves to what an importing call takes, or to null if the user cancels.
+    async function chooseFile(accept, mostBytes) {
+        const file = await new Promise(resolve => {
+            element("input", {type: "file", accept, onchange: event => resolve(event.target.files[0]), oncancel: () => resolve(null)}).click();
+        });
+        if (!file) return null;
+        if (file.size > mostBytes) throw new Error(`${file.name} is larger than the limit of ${mostBytes.toLocaleString("en")} bytes.`);
+        const content = await new Promise((resolve, reject) => {
+            const reader = new FileReader();
+            reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
+            reader.onerror = () => reject(reader.error);
+            reader.readAsDataURL(file);
+        });
+        return {file_name: file.name, content};
+    }
+
+    // A button whose `work` returns the lines to tell the user, or nothing if they cancelled.
+    function command(status, label, work) {
+        return button(label, async() => {
+            try {
+                const done = await work();
+                if (done) await debfilter.refresh();
+                redraw(status, done && [done].flat().map(hint));
+            } catch (error) {
+                redraw(status, notice(error.message));
+            }
+        });
     }
 
     return {
         panels: {}, catalogue: null,
-        find, element, box, hint, notice, group, redraw, call,
+        find, element, box, hint, notice, group, redraw, call, chooseFile, command,
         button, removeButton, checkbox, textField, select, numberInput, slider, field,
     };
 })();

@@ -1,8 +1,9 @@
 // The controls of the settings. Each writes into `panel.form` (see panel/form.py) and calls `panel.changed`.
 (() => {
-    const {box, hint, group, redraw, button, removeButton, checkbox, textField, select, numberInput, slider, field} = debfilter;
+    const {box, hint, group, redraw, button, removeButton, checkbox, textField, select, numberInput, slider, field, command} = debfilter;
     const FRACTION = {min: 0, max: 1, step: 0.01};
     const FIRST_MANUAL_START = 0.2;
+    const MOST_WORDS_SHOWN = 4;
 
     const setter = (panel, object, key) => value => {
         object[key] = value;
@@ -30,9 +31,32 @@
     }
 
     function drawWeights(panel) {
-        const rows = [...panel.form.balance, ...panel.form.people].map(entry => weightRow(panel, entry));
-        const help = rows.length ? "Weights are relative: 70 and 30 give the same mix as 7 and 3." : "Tick something to balance first.";
-        redraw(panel.parts.weights, rows, hint(help));
+        const {balance, people} = panel.form;
+        const words = [...new Set(people.map(entry => entry.word))];
+        // A spreadsheet may bring hundreds of words. They are shown one at a time.
+        const isLong = words.length > MOST_WORDS_SHOWN;
+        if (!words.includes(panel.shownWord)) panel.shownWord = words[0];
+        const picker = isLong && select(`Own mixes of ${words.length} words`, words.sort(), panel.shownWord, word => {
+            panel.shownWord = word;
+            drawWeights(panel);
+        });
+        const rows = entries => entries.map(entry => weightRow(panel, entry));
+        const help = balance.length || people.length ? "Weights are relative: 70 and 30 give the same mix as 7 and 3." : "Tick something to balance first.";
+        const removeAll = words.length > 1 && command(panel.parts.weightStatus, "Remove all own mixes", () => panel.update({people: []}));
+        redraw(
+            panel.parts.weights,
+            rows(balance), picker, rows(people.filter(entry => !isLong || entry.word === panel.shownWord)), hint(help),
+            box("row", command(panel.parts.weightStatus, "Load shares", () => loadShares(panel)), removeAll),
+            hint('Shares come from a CSV file with columns such as "occupation" and "% women".')
+        );
+    }
+
+    async function loadShares(panel) {
+        const file = await debfilter.chooseFile(".csv,.tsv,.txt", debfilter.catalogue.limits.tableBytes);
+        if (!file) return null;
+        const {people, notes} = await debfilter.call("load_shares", {...file, form: panel.seen.form});
+        panel.update({people});
+        return notes;
     }
 
     function weightRow(panel, entry) {
@@ -67,8 +91,16 @@
     function addOwnMix(panel, word) {
         const {balance, people} = panel.form;
         panel.update({people: [...people, ...balance.map(entry => ({word, ...structuredClone(entry)}))]});
+        showOwnMix(panel, word);
+    }
+
+    function showOwnMix(panel, word) {
+        panel.shownWord = word;
+        drawWeights(panel);
         if (!panel.isOpen("_weights_section")) panel.own("_weights_section > .label-wrap").click();
-        [...panel.parts.weights.querySelectorAll("[role=group]")].at(-balance.length)?.querySelector("input").focus();
+        const row = [...panel.parts.weights.querySelectorAll("[role=group]")].find(row => row.ariaLabel.startsWith(`${word}: `));
+        // Gradio shows the section a moment later.
+        requestAnimationFrame(() => row?.querySelector("input").focus());
     }
 
     function drawEdits(panel) {
@@ -137,5 +169,5 @@
         for (const draw of [drawBalance, drawWeights, drawEdits, drawAdvanced]) draw(panel);
     }
 
-    Object.assign(debfilter, {drawControls, addEdit, addOwnMix, classesOf});
+    Object.assign(debfilter, {drawControls, addEdit, addOwnMix, showOwnMix, classesOf});
 })();

@@ -1,48 +1,22 @@
 // The Presets section and the list of filters: the user's files, and what can be done with them.
 (() => {
-    const {element, box, hint, notice, group, redraw, button, select, call} = debfilter;
+    const {element, box, hint, group, redraw, select, call, chooseFile, command} = debfilter;
 
-    // A button whose `work` returns what to tell the user, or nothing if they cancelled.
-    function command(status, label, work) {
-        return button(label, async() => {
-            try {
-                const done = await work();
-                if (done) await debfilter.refresh();
-                redraw(status, done && hint(done));
-            } catch (error) {
-                redraw(status, notice(error.message));
-            }
-        });
-    }
-
-    // Resolves to the name used, or to null if the name was taken and the user left it at that.
+    // Resolves to the call's answer, or to null if the name was taken and the user left it at that.
     async function store(command, keywords) {
         try {
             return await call(command, keywords);
         } catch (error) {
-            if (!error.nameTaken) throw error;
-            const name = prompt(`${error.message}\n\nType another name, or keep this one to overwrite.`, keywords.name);
+            if (!error.takenName) throw error;
+            const name = prompt(`${error.message}\n\nType another name, or keep this one to overwrite.`, error.takenName);
             if (!name) return null;
-            return name === keywords.name ? call(command, {...keywords, overwrite: true}) : store(command, {...keywords, name});
+            return name === error.takenName ? call(command, {...keywords, name, overwrite: true}) : store(command, {...keywords, name});
         }
     }
 
-    async function importFile(command, suffix, mostBytes) {
-        const file = await new Promise(resolve => {
-            const input = element("input", {type: "file", accept: suffix, onchange: () => resolve(input.files[0]), oncancel: () => resolve(null)});
-            input.click();
-        });
-        if (!file) return null;
-        if (file.size > mostBytes) throw new Error(`${file.name} is larger than the limit of ${mostBytes.toLocaleString("en")} bytes.`);
-        const content = await new Promise((resolve, reject) => {
-            const reader = new FileReader();
-            reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-            reader.onerror = () => reject(reader.error);
-            reader.readAsDataURL(file);
-        });
-        // Browsers save a second download as "name (1).json", which is no valid name.
-        const words = file.name.normalize().replace(/\.[^.]*$/, "").match(/[\p{L}\p{N}_][\p{L}\p{N}_+-]*/gu) ?? ["imported"];
-        return store(command, {name: words.join(" "), content});
+    async function importFile(command, accept, mostBytes) {
+        const file = await chooseFile(accept, mostBytes);
+        return file && store(command, file);
     }
 
     async function exportFile(command, keywords) {
@@ -52,15 +26,15 @@
     }
 
     function drawPresets(panel) {
-        const {presets, limits} = debfilter.catalogue;
-        if (!presets.includes(panel.preset)) panel.preset = presets[0];
+        const {presets, defaultPresets, limits} = debfilter.catalogue;
+        if (!presets.includes(panel.preset)) panel.preset = defaultPresets[0] ?? presets[0];
         const act = (label, work) => command(panel.parts.presetStatus, label, () => work(panel.preset));
         const chosen = (name, verb) => name && `${verb} ${panel.preset = name}.`;
         redraw(
             panel.parts.presets,
             box(
                 "picker",
-                select("Preset", presets, panel.preset, name => panel.preset = name),
+                select("Preset", presets, panel.preset, name => panel.preset = name, name => defaultPresets.includes(name) ? `${name} (default)` : name),
                 act("Load", async name => {
                     panel.show(await call("load_preset", {name}));
                     return `Loaded ${name}.`;
@@ -86,8 +60,12 @@
                     return `The panel now starts as ${name}.`;
                 }),
                 act("Export", name => exportFile("export_preset", {name})),
-                act("Import", async() => chosen(await importFile("import_preset", ".json", limits.presetBytes), "Imported"))
-            )
+                act("Import", async() => {
+                    const [name, notes] = await importFile("import_preset", ".json,.zip", limits.presetBytes) ?? [];
+                    return name && [chosen(name, "Imported"), ...notes];
+                })
+            ),
+            hint(`The panel starts with ${defaultPresets[0] ?? "settings that no preset has now"}. To have it start ticked, see Settings > DebFilter.`)
         );
     }
 
@@ -102,26 +80,38 @@
         redraw(panel.parts.filters, entries.map(entry => filterEntry(entry, act, opened)), box("row", importButton));
     }
 
-    function filterEntry({name, kind, built, summary, details}, act, opened) {
-        const naming = (label, question, command, keywords) => act(label, async() => {
-            const newName = prompt(question);
-            return newName && `Saved as ${await call(command, {name, new_name: newName, ...keywords})}.`;
+    function filterEntry({name, kind, built, summary, details, isTuned}, act, opened) {
+        const rename = act("Rename", async() => {
+            const typed = prompt(`Rename ${name}? Presets and images that use it will follow. New name:`, name);
+            if (!typed) return null;
+            const newName = await call("rename_filter", {name, new_name: typed});
+            await Promise.all(Object.values(debfilter.panels).map(panel => panel.followRenames()));
+            return `Renamed to ${newName}.`;
         });
-        const rename = naming("Rename", `Rename ${name}? Presets and images that use it keep the old name. New name:`, "rename_filter");
-        const copy = naming("Save a copy", `Save a copy of ${name} named:`, "copy_filter", {built});
+        const copy = act("Save a copy", async() => {
+            const typed = prompt(`Save a copy of ${name} named:`);
+            return typed && `Saved as ${await call("copy_filter", {name, built, new_name: typed})}.`;
+        });
+        const undoTuning = isTuned && act("Undo tuning", async() => {
+            await call("undo_tuning", {name, built});
+            return `${name} is back at its calibrated strength.`;
+        });
         const exportButton = act("Export", () => exportFile("export_filter", {name, built}));
         const remove = act("Delete", async() => {
-            if (!confirm(`Delete the filter ${name}? ${built ? "It is built again when it is next used." : "This cannot be undone."}`)) return null;
+            const users = built ? [] : await call("needed_by", {name});
+            const needed = users.length ? `\n\nThese will stop working: ${users.join(", ")}.` : "";
+            const after = built ? `It is built again when it is next used${isTuned ? ", without its tuning" : ""}.` : "This cannot be undone.";
+            if (!confirm(`Delete the filter ${name}? ${after}${needed}`)) return null;
             await call("delete_filter", {name, built});
             return `Deleted ${name}.`;
         });
         const buttons = {own: [rename, exportButton, remove], built: [copy, exportButton, remove], broken: [remove], recipe: []}[kind];
-        const key = `${name} ${built ?? ""}`;
+        const key = `${name} ${built?.split(" ")[0] ?? ""}`;
         return element(
             "details", {className: "debfilter-filter", open: opened.includes(key), attributes: {"data-key": key}},
             element("summary", {}, element("b", {}, name), " ", hint(summary)),
             element("dl", {}, details.flatMap(([label, text]) => [element("dt", {}, label), element("dd", {}, text)])),
-            group(`Filter ${name}`, "row", buttons)
+            group(`Filter ${name}`, "row", undoTuning, buttons)
         );
     }
 

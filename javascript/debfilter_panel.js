@@ -28,7 +28,7 @@
         placeParts() {
             const sections = {
                 main: ["failure", "problems", "pasteNotices", "balance", "plan", "planNotices", "pin", "edits", "results"],
-                weights: ["weights"],
+                weights: ["weights", "weightStatus"],
                 advanced: ["advanced"],
                 presets: ["presets", "presetStatus"],
                 filters: ["filters", "filterStatus"],
@@ -38,7 +38,7 @@
             for (const [section, names] of Object.entries(sections)) {
                 for (const name of names) this.own(`_${section}`).append(this.parts[name] = box("stack"));
             }
-            for (const name of ["failure", "pasteNotices", "planNotices", "presetStatus", "filterStatus"]) this.parts[name].role = "status";
+            for (const name of ["failure", "pasteNotices", "planNotices", "weightStatus", "presetStatus", "filterStatus"]) this.parts[name].role = "status";
             this.own("_main").append(this.parts.words);
             this.own(" > .label-wrap > span").after(this.parts.header);
         }
@@ -142,6 +142,12 @@
             this.draw();
         }
 
+        // A form that cannot be read yet keeps the old names, which still lead to the filters.
+        async followRenames() {
+            const form = this.form && await call("follow_renames", {form: this.seen.form}).catch(() => null);
+            if (form) this.show(form);
+        }
+
         update(changes) {
             Object.assign(this.form, changes);
             this.changed();
@@ -168,9 +174,9 @@
 
         // A pin or an edit must not be forgotten in a folded panel.
         drawHeader() {
-            const {balance, people, edits, pin, keep} = this.form;
+            const {balance, people, edits, pin, keep, tuning} = this.form;
             const count = edits.filter(edit => edit.word.trim()).length;
-            const summary = [...new Set([...balance, ...people].map(entry => entry.filter)), count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned", keep && "people kept"];
+            const summary = [...new Set([...balance, ...people].map(entry => entry.filter)), count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned", keep && "people kept", Object.keys(tuning).length && "tuning kept"];
             const whileOff = this.isOpen() ? "off: tick the box to use it" : "";
             const text = this.isEnabled ? summary.filter(Boolean).join(", ") : whileOff;
             if (this.isNew("header", text)) this.parts.header.textContent = text;
@@ -235,6 +241,9 @@
     onUiLoaded(() => {
         for (const tab of ["txt2img", "img2img"].filter(tab => find(`#${tab}_debfilter`))) panels[tab] = new Panel(tab);
         setInterval(() => document.hidden || Object.values(panels).forEach(panel => panel.look()), LOOK_EVERY_MS);
+        onOptionsAvailable(() => {
+            for (const tab of opts.debfilter_starts_ticked ? Object.keys(panels) : []) inputAccordionChecked(`${tab}_debfilter`, true);
+        });
         if (panels.img2img) document.addEventListener("click", noteClick, true);
         for (const type of panels.img2img ? ["change", "drop", "paste"] : []) document.addEventListener(type, noteNewSource, true);
         // Files may have been changed in another window.

@@ -49,6 +49,7 @@
             `Change ${chip.word}`, "actions",
             chip.canExclude && action("Leave alone", leaveAlone),
             chip.excludedBy.length > 0 && action("Balance again", balanceAgain),
+            chip.ownMixWord && action("Show its mix", () => debfilter.showOwnMix(panel, chip.ownMixWord)),
             chip.canExclude && !chip.ownMixWord && form.balance.length > 0 && action("Own mix", () => debfilter.addOwnMix(panel, chip.word)),
             form.edits.length < debfilter.catalogue.limits.edits && [...always, action("Other edit", () => debfilter.addEdit(panel, chip.word))]
         );
@@ -62,13 +63,15 @@
     }
 
     function drawPin(panel) {
-        const {keep} = panel.form;
+        const {keep, tuning} = panel.form;
+        const tunings = Object.entries(tuning).map(([name, factor]) => `${name} ${factor === 1 ? "untuned" : `×${factor}`}`);
         const pin = panel.form.pin.trim();
         const banner = (text, label, changes) => box("pin", element("span", {}, text), button(label, () => panel.update(changes)));
         redraw(
             panel.parts.pin,
             keep && banner(`Kept in every image: ${keep}.`, "Let go", {keep: null}),
-            pin && banner(`Pinned: every image gets the people of seed ${pin}.`, "Unpin", {pin: ""})
+            pin && banner(`Pinned: every image gets the people of seed ${pin}.`, "Unpin", {pin: ""}),
+            tunings.length > 0 && banner(`Tuning kept from the image: ${tunings.join(", ")}.`, "Use today's tuning", {tuning: {}})
         );
         for (const one of panel.parts.results.querySelectorAll("button")) one.ariaPressed = String(one.value === keep);
     }

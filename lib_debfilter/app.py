@@ -121,6 +121,9 @@ class App:
     def accept_tuning(self, name: str, hash: object, strength: object) -> None:
         tune.accept(self, name, hash, strength)
 
+    def undo_tuning(self, name: str) -> float:
+        return tune.undo(self, name)
+
     def explain(self, setup: Setup, choice: str, prompt: str, progress: Progress) -> dict[str, Any]:
         return explain.explain(setup, choice, prompt, progress)
 

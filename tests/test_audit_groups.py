@@ -130,7 +130,7 @@ def test_another_text_encoder_in_a_models_folder_is_another_condition(tmp_path):
 
 
 def test_tuning_tries_every_prompt_when_there_are_fewer_seeds(model, library, monkeypatch):
-    monkeypatch.setattr(tuning, "STRENGTHS", (1.0,))
+    monkeypatch.setattr(tuning, "TUNINGS", (1.0,))
     app, prompts, tried = floor_app(model, library), ["a nurse", "a pilot", "a chef"], set()
     paint = app.generate
     monkeypatch.setattr(

@@ -74,7 +74,7 @@ def test_a_prompt_that_disagrees_is_named(app):
 
 
 def test_tuning_finds_the_weakest_strength_and_saves_it_only_when_accepted(app, library, monkeypatch):
-    monkeypatch.setattr(tuning, "STRENGTHS", (0.01, 1.6, 2.0))
+    monkeypatch.setattr(tuning, "TUNINGS", (0.01, 1.6, 2.0))
     app.filter("gender")
     shutil.copytree(app.library.folder, library.folder)
     own = app_on(app.model, library)
@@ -94,9 +94,14 @@ def test_tuning_finds_the_weakest_strength_and_saves_it_only_when_accepted(app, 
     assert (again["strength"], again["present_strength"]) == (1.6, 1.6)
     assert again["trials"][-1]["image_change"] == pytest.approx(result["trials"][-1]["image_change"], abs=0.05)
 
+    assert own.undo_tuning("gender") == 1.6
+    assert own.filter("gender").hash == result["hash"]
+    with pytest.raises(DebFilterError, match="has no tuning"):
+        own.undo_tuning("gender")
+
 
 def test_the_tune_command_fails_and_saves_nothing_when_no_strength_works(app, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(tuning, "STRENGTHS", (0.01,))
+    monkeypatch.setattr(tuning, "TUNINGS", (0.01,))
     arguments = ["--count", "1", "--steps", "6", "--save", "--out", str(tmp_path / "tuning.html")]
     assert main(["tune", "gender", *arguments, "--folder", str(app.library.folder)]) == 1
     assert "No strength that was tried" in capsys.readouterr().err

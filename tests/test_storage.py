@@ -35,8 +35,8 @@ def test_a_filter_is_saved_renamed_exported_imported_and_deleted(library, smile)
     library.add_filter(smile)
     library.rename_filter("smile", "grin")
     library.import_filter(library.filters.path("grin"), "copy")
-    library.filters.delete("grin")
-    assert [path.name for path in files_in(library)] == ["copy.debfilter"]
+    library.delete_filter("grin")
+    assert list(library.filters.paths()) == ["copy"]
     loaded = library.find("copy", SD1)
     assert (loaded.hash, loaded.recipe, loaded.built_on) == (smile.hash, smile.recipe, SD1)
 

@@ -14,14 +14,13 @@ from ..core.metrics import proportion
 from ..core.model import Progress
 from ..core.recipe import Recipe
 from ..core.settings import MAX_STRENGTH, Edit
+from ..storage.library import TUNINGS
 from ..storage.pictures import Request
 from .classifier import Classifier
 from .images import pixel_change, thumbnail
 from .setup import Generator, Setup, word_to_edit
 from .summary import plain
 
-# Multiples of the calibrated strength, about a quarter apart.
-STRENGTHS = (0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.6, 2.0)
 DEFAULT_SEEDS, MAX_SEEDS = 20, 100
 DEFAULT_GOAL = 0.95
 
@@ -44,9 +43,10 @@ def tune(
     """
     seeds = max(seeds, len(prompts))
     filter = setup.generator.filter(name)
+    setup = replace(setup, settings=replace(setup.settings, tuning={}))
     classes = [label for label in filter.recipe.classes if not filter.recipe.adds_nothing(label)]
     groups = _requests_by_word(filter.recipe, prompts, setup.seed, seeds)
-    strengths = [strength for strength in STRENGTHS if strength <= MAX_STRENGTH * filter.tuned_strength]
+    strengths = [strength for strength in TUNINGS if strength <= MAX_STRENGTH * filter.tuned_strength]
     done, most = 0, seeds * (1 + len(classes) * len(strengths))
 
     def generate(label: str | None = None, strength: float = 0) -> list[Image.Image]:
@@ -84,7 +84,16 @@ def accept(generator: Generator, name: str, hash: object, strength: object) -> N
     filter = generator.library.find(name, generator.model.identity)
     if filter is None or filter.hash != hash:
         raise DebFilterError(f"The filter {name} or the checkpoint has changed since it was tuned. Tune it again.")
-    generator.library.keep(replace(filter, tuned_strength=as_number(strength, "strength", STRENGTHS[0], STRENGTHS[-1])))
+    generator.library.keep(replace(filter, tuned_strength=as_number(strength, "strength", TUNINGS[0], TUNINGS[-1])))
+
+
+def undo(generator: Generator, name: str) -> float:
+    """Back to the calibrated strength on this checkpoint. Returns the tuning that it had."""
+    filter = generator.library.find(name, generator.model.identity)
+    if filter is None or filter.tuned_strength == 1:
+        raise DebFilterError(f"{name} has no tuning on this checkpoint.")
+    generator.library.undo_tuning(filter)
+    return filter.tuned_strength
 
 
 def _requests_by_word(

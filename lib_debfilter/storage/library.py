@@ -17,11 +17,15 @@ from ..core.recipe import Recipe
 from ..core.settings import EVEN_GENDER, Settings
 from .files import explaining, read_json, write_atomically
 from .filter_file import SUFFIX, filter_to_bytes, read_filter
-from .store import NameTaken, Store
+from .renames import NewNames, renamed
+from .store import NameTaken, Store, name_of_file
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the shipped files inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "filters" if (_PACKAGE / "filters").is_dir() else _PACKAGE.parent / "filters"
+
+# The multiples of the calibrated strength that tuning tries, about a quarter apart.
+TUNINGS = (0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.6, 2.0)
 
 # Filters that could not be saved, by the path that they would have had. They last as long as the process.
 _held: dict[Path, Filter] = {}
@@ -32,22 +36,23 @@ class Library:
         self.folder = folder
         self.filters = Store("filter", folder, SUFFIX, read_filter, filter_to_bytes)
         self.recipes = Store("recipe", folder / "recipes", ".json", _read_recipe, _json_bytes, SHIPPED)
-        self.presets = Store("preset", folder / "presets", ".json", _read_preset, _json_bytes, SHIPPED / "presets")
+        self.presets = Store("preset", folder / "presets", ".json", self._read_preset, _json_bytes, SHIPPED / "presets")
         self._default_file = folder / "default.json"
+        self._renames_file = folder / "renamed.json"
 
-    def settings(self, value: object) -> Settings:
+    def settings(self, value: object, new_names: NewNames | None = None) -> Settings:
         """Settings from JSON values, JSON text or an infotext's entry. Keys beside "preset" replace the preset's."""
         given = dict(as_object(settings_values(value) if isinstance(value, str) else value, "The settings"))
         if "preset" in given:
             given = self.presets.load(as_name(given.pop("preset"), "preset")).to_dict() | given
-        return Settings.parse(given)
+        return renamed(Settings.parse(given), self.new_names() if new_names is None else new_names)
 
     def default_settings(self) -> Settings:
         """What the panel starts with."""
         if not self._default_file.exists():
             return EVEN_GENDER
         with explaining(f"use the default settings in {self._default_file}"):
-            return Settings.parse(read_json(self._default_file))
+            return self._read_preset(self._default_file)
 
     def set_default(self, settings: Settings) -> None:
         write_atomically(self._default_file, _json_bytes(settings))
@@ -56,6 +61,10 @@ class Library:
         """The recipe of every filter that can be used, built or not, and a message for each broken file."""
         recipes, recipe_problems = self.recipes.load_all()
         filters, filter_problems = self.filters.load_all()
+        try:
+            self._renames()
+        except DebFilterError as error:
+            filter_problems.append(str(error))
         return recipes | {name: filter.recipe for name, filter in filters.items()}, recipe_problems + filter_problems
 
     def recipes_of(self, names: Iterable[str]) -> dict[str, Recipe]:
@@ -115,19 +124,56 @@ class Library:
         """A filter named like a recipe would silently replace that recipe on every checkpoint."""
         self.filters.check_free(name, overwrite)
         if name.strip().casefold() in map(str.casefold, self.recipes.paths()):
-            raise NameTaken(f"{name!r} is the name of a recipe. Choose another name.")
+            raise NameTaken(f"{name!r} is the name of a recipe. Choose another name.", name)
 
     def add_filter(self, filter: Filter, overwrite: bool = False) -> Filter:
         self.check_filter_name(filter.name, overwrite)
         return replace(filter, name=self.filters.save(filter.name, filter, overwrite))
 
     def import_filter(self, path: Path, name: str | None = None, overwrite: bool = False) -> str:
-        self.check_filter_name(name or path.stem, overwrite)
+        name = name or name_of_file(path.name)
+        self.check_filter_name(name, overwrite)
         return self.filters.import_file(path, name, overwrite)
 
     def rename_filter(self, name: str, new_name: str) -> str:
+        """Presets are rewritten. Images cannot be, so the old name goes on leading to the filter."""
         self.check_filter_name(new_name, overwrite=True)
-        return self.filters.rename(name, new_name)
+        renames = self._renames()
+        new_name = self.filters.rename(name, new_name)
+        renames = {old: new_name if new == name else new for old, new in renames.items()} | {name: new_name}
+        self._save_renames(renames)
+        for preset in self.presets_needing(new_name):
+            if preset in self.presets.own_names():
+                self.presets.save(preset, self.presets.load(preset), overwrite=True)
+        if self.default_needs(new_name):
+            self.set_default(self.default_settings())
+        return new_name
+
+    def delete_filter(self, name: str) -> None:
+        self.filters.delete(name)
+        # Old images must not be led to some later filter of this name.
+        with suppress(DebFilterError):
+            if name in (renames := self._renames()).values():
+                self._save_renames({old: new for old, new in renames.items() if new != name})
+
+    def new_names(self) -> NewNames:
+        """Of renamed filters, unless the old name is in use again. A broken list is reported by `catalogue`."""
+        with suppress(DebFilterError):
+            if renames := self._renames():
+                in_use = self.filters.paths() | self.recipes.paths()
+                return {old: new for old, new in renames.items() if old not in in_use}
+        return {}
+
+    def presets_needing(self, name: str) -> list[str]:
+        return [preset for preset, settings in self.presets.load_all()[0].items() if name in settings.filter_names]
+
+    def default_needs(self, name: str) -> bool:
+        with suppress(DebFilterError):
+            return name in self.default_settings().filter_names
+        return False
+
+    def undo_tuning(self, filter: Filter) -> None:
+        self.keep(replace(filter, tuned_strength=1.0))
 
     def earlier_tuning(self, name: str, model: Identity) -> float:
         """The strength that the user gave this filter under an earlier method."""
@@ -141,6 +187,20 @@ class Library:
         own = self.filters.load(name) if name in self.filters.paths() else None
         return own if own and own.is_current else None
 
+    def _read_preset(self, path: Path, name: str = "") -> Settings:
+        return renamed(Settings.parse(read_json(path)), self.new_names())
+
+    def _renames(self) -> dict[str, str]:
+        if not self._renames_file.exists():
+            return {}
+        with explaining(f"use the filters' old names in {self._renames_file}"):
+            renames = as_object(read_json(self._renames_file), "the file")
+            return {old: as_name(new, "A new name") for old, new in renames.items()}
+
+    def _save_renames(self, renames: NewNames) -> None:
+        changed = {old: new for old, new in renames.items() if old != new}
+        write_atomically(self._renames_file, json.dumps(changed, indent=2).encode())
+
     def _built_path(self, name: str, recipe: Recipe, model: Identity, method: int = METHOD_VERSION) -> Path:
         # Edited prompts or a new method make the recipe build again, and leave the earlier filter in place.
         prompts = [recipe.classes, [(example.source, example.word, example.targets) for example in recipe.examples]]
@@ -150,10 +210,6 @@ class Library:
 
 def _read_recipe(path: Path, name: str) -> Recipe:
     return Recipe.parse(read_json(path), name)
-
-
-def _read_preset(path: Path, name: str) -> Settings:
-    return Settings.parse(read_json(path))
 
 
 def _json_bytes(item: Recipe | Settings) -> bytes:

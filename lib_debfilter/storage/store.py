@@ -1,5 +1,6 @@
 """A folder of named files that the user manages: the rules that filters and presets share."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,9 +14,14 @@ from .files import explaining, write_atomically
 
 Item = TypeVar("Item")
 
+# What browsers and file managers add to the name of a second copy.
+_COPY_MARK = re.compile(r"(?:\s*\(\d+\)|\s+-\s+Copy|\s+\(copy\))+$")
+
 
 class NameTaken(DebFilterError):
-    pass
+    def __init__(self, message: str, name: str) -> None:
+        super().__init__(message)
+        self.name = name
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,9 @@ class Store(Generic[Item]):
         files = (path for path in listed if path.suffix.lower() == self.suffix)
         # macOS may store an accent as a separate character.
         return {unicodedata.normalize("NFC", path.stem): path for path in files}
+
+    def own_names(self) -> list[str]:
+        return [name for name, path in self.paths().items() if path.parent == self.folder]
 
     def path(self, name: str) -> Path:
         paths = self.paths()
@@ -59,7 +68,7 @@ class Store(Generic[Item]):
         name = as_name(name, f"The {self.kind}'s name")
         same = _same_name(name, self.paths())
         if same and not overwrite:
-            raise NameTaken(f"A {self.kind} named {same!r} exists. Choose another name, or allow overwriting.")
+            raise NameTaken(f"A {self.kind} named {same!r} exists. Choose another name, or allow overwriting.", name)
         return self.folder / (self.path(same).name if same else f"{name}{self.suffix}")
 
     def save(self, name: str, item: Item, overwrite: bool = False) -> str:
@@ -68,7 +77,7 @@ class Store(Generic[Item]):
         return path.stem
 
     def import_file(self, path: Path, name: str | None = None, overwrite: bool = False) -> str:
-        name = name or path.stem
+        name = name or name_of_file(path.name)
         return self.save(name, self._read(path, name), overwrite)
 
     def rename(self, name: str, new_name: str) -> str:
@@ -94,6 +103,12 @@ class Store(Generic[Item]):
     def _read(self, path: Path, name: str) -> Item:
         with explaining(f"use the {self.kind} {path.name}"):
             return self.read(path, as_name(name, "its name"))
+
+
+def name_of_file(file_name: str) -> str:
+    """The file "look (1).debfilter" still holds the filter that presets know as look."""
+    stem = _COPY_MARK.sub("", unicodedata.normalize("NFC", file_name).rpartition(".")[0] or file_name)
+    return " ".join(re.findall(r"\w[\w+-]*", stem)) or "imported"
 
 
 def _same_name(name: str, names: Iterable[str]) -> str | None:

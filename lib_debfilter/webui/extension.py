@@ -6,6 +6,7 @@ from modules import extra_networks, script_callbacks
 
 from . import audit_routes, options, routes, sampling_pass, xyz
 from .follow import FacePassFollower
+from .script import settings_of_job
 from .tab import create_tab, txt2img
 
 
@@ -20,6 +21,7 @@ def register() -> None:
 
 def _before_ui() -> None:
     xyz.add_axes()
+    xyz.refuse_unusable_plots(settings_of_job)
     extra_networks.register_extra_network(FacePassFollower())
 
 

@@ -6,14 +6,17 @@ from dataclasses import replace
 from modules import shared
 
 from ..audit.classifier import DEFAULT_CLIP
+from ..core.errors import DebFilterError, FieldError
 from ..core.settings import Settings
 
 _CLIP_OPTION = "debfilter_clip"
 SECTION = ("debfilter", "DebFilter")
 
+_WORD_LISTS = {"include": "More words that mean a person", "exclude": "Words never to balance"}
 _OPTIONS = {
-    "debfilter_include": ("", "More words that mean a person (separated by commas)"),
-    "debfilter_exclude": ("", "Words never to balance (separated by commas)"),
+    **{f"debfilter_{key}": ("", f"{label} (separated by commas)") for key, label in _WORD_LISTS.items()},
+    # The page ticks the box. As the control's own value, it would be the default of API requests too.
+    "debfilter_starts_ticked": (False, "Start with DebFilter ticked in txt2img and img2img"),
     "debfilter_face_passes": (True, "Keep each image's people in ADetailer's face pass"),
 }
 
@@ -51,4 +54,10 @@ def with_own_words(settings: Settings) -> Settings:
         return tuple(dict.fromkeys([*words, *split_words(shared.opts.data.get(key, ""))]))
 
     include, exclude = joined(settings.include, "debfilter_include"), joined(settings.exclude, "debfilter_exclude")
-    return Settings.parse(replace(settings, include=include, exclude=exclude).to_dict())
+    try:
+        return Settings.parse(replace(settings, include=include, exclude=exclude).to_dict())
+    except FieldError as error:
+        which = "Each word of " if len(error.path) > 1 else ""
+        raise DebFilterError(
+            f"{which}Settings > DebFilter > {_WORD_LISTS[str(error.path[0])]} {error.problem}"
+        ) from error

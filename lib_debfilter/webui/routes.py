@@ -17,6 +17,7 @@ from ..core.recipe import RECIPE, Recipe
 from ..core.rules import FLAG, OBJECT, REQUIRED, object_of, text
 from ..core.settings import SETTINGS
 from ..storage.filter_file import describe
+from ..storage.recorded import read_recorded
 from ..storage.store import NameTaken
 from .app import WebUIApp
 from .intercept import UNPROCESSABLE
@@ -96,8 +97,10 @@ def build(body: Any = JSON_BODY) -> dict[str, Any]:
 def read_infotext(body: Any = JSON_BODY) -> dict[str, Any]:
     with as_http_errors():
         entries = parameters_of(_INFOTEXT.check(body, "the request")["infotext"])
-        settings = library().settings(entries[SETTINGS_KEY]).to_dict() if SETTINGS_KEY in entries else None
-        return {"settings": settings, "result": entries.get(RESULT_KEY)}
+        if SETTINGS_KEY not in entries:
+            return {"settings": None, "result": entries.get(RESULT_KEY)}
+        recorded = read_recorded(library(), entries)
+        return {"settings": recorded.settings.to_dict(), "result": recorded.record}
 
 
 @router.get("/presets")

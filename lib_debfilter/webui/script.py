@@ -38,10 +38,10 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
         return [api_settings, *self.panel.controls]
 
     def before_process(self, p: Any, api_settings: object = None, *controls: Any) -> None:
-        if p.seed in (-1, "-1", "", None) and not follow.is_face_pass(p) and self._is_on(p, api_settings, controls):
+        if p.seed in (-1, "-1", "", None) and not follow.is_face_pass(p) and self.is_on(p, api_settings, controls):
             # `process` stops the job over settings that cannot be used.
             with suppress(DebFilterError):
-                _draw_seed(p, self._settings(p, api_settings, controls))
+                _draw_seed(p, self.settings(p, api_settings, controls))
 
     def process(self, p: Any, api_settings: object = None, *controls: Any) -> None:
         if follow.is_face_pass(p):
@@ -51,17 +51,16 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
 
         def begin(init: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                _start_run(p, self._settings(p, api_settings, controls))
+                _start_run(p, self.settings(p, api_settings, controls))
             except Interrupted:
                 # The host then ends the job in its usual way, before the first image.
                 shared.state.interrupted = True
             except DebFilterError as error:
-                # An X/Y/Z plot goes on after an error, and would show it only in the console.
-                p.comment(f"DebFilter: {error}")
+                xyz.note_refusal(p, error)
                 raise
             return init(*args, **kwargs)
 
-        if self._is_on(p, api_settings, controls):
+        if self.is_on(p, api_settings, controls):
             intercept_once(p, "init", begin)
 
     def process_batch(self, p: Any, *args: Any, **kwargs: Any) -> None:
@@ -83,12 +82,22 @@ class DebFilterScript(scripts.Script):  # type: ignore[misc]
             follow.remember(p, run, processed.images)
         run.remove_from(p)
 
-    def _is_on(self, p: Any, api_settings: object, controls: Sequence[Any]) -> bool:
+    def is_on(self, p: Any, api_settings: object, controls: Sequence[Any]) -> bool:
         return api_settings not in (None, "") or bool(xyz.axis_values(p)) or self.panel.is_enabled(controls)
 
-    def _settings(self, p: Any, api_settings: object, controls: Sequence[Any]) -> Settings:
-        given = self.panel.read(controls) if api_settings in (None, "") else api_settings
-        return xyz.with_axes(library().settings(given), xyz.axis_values(p))
+    def settings(self, p: Any, api_settings: object, controls: Sequence[Any]) -> Settings:
+        given = self.panel.read(controls) if api_settings in (None, "") else library().settings(api_settings)
+        return xyz.with_axes(given, xyz.axis_values(p))
+
+
+def settings_of_job(p: Any) -> Settings | None:
+    """For a job that has not begun. None if DebFilter is off."""
+    for script in p.scripts.alwayson_scripts if p.scripts else ():
+        if isinstance(script, DebFilterScript):
+            api_settings, *controls = p.script_args[script.args_from : script.args_to]
+            if script.is_on(p, api_settings, controls):
+                return script.settings(p, api_settings, controls)
+    return None
 
 
 def _draw_seed(p: Any, settings: Settings) -> None:

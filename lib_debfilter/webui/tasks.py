@@ -3,6 +3,8 @@
 import html
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from copy import copy
 from typing import Any
 
 import gradio as gr
@@ -13,6 +15,10 @@ from .session import check_interrupt, exclusive
 
 # Tasks that were interrupted before their turn came.
 _withdrawn: set[str] = set()
+# By task id, for a page that was reloaded or closed meanwhile. Reports are large, so only the latest stay.
+_results: dict[str, Future[list[Any]]] = {}
+_KEPT_RESULTS = 8
+_LOST = "The task that was running here is gone, because the WebUI has restarted. Start it again."
 
 
 class Task:
@@ -28,6 +34,7 @@ class Task:
                 self._start = gr.Button(label, variant="primary", elem_id=f"{elem_id}_start")
                 interrupt = gr.Button("Interrupt", elem_id=f"{elem_id}_stop", elem_classes=["debfilter-interrupt"])
             self._message = gr.HTML(elem_id=f"{elem_id}_message")
+            self._resume = gr.Button(elem_id=f"{elem_id}_resume", elem_classes=["debfilter-unseen"])
             self._task_id = gr.Textbox(visible=False)
         keep_out_of_ui_config(column)
         running_id = f"() => debfilterTasks.runningId({self._name})"
@@ -39,14 +46,18 @@ class Task:
         inputs: Sequence[Any],
         outputs: Sequence[Any],
         read_inputs: str = "values => values",
-    ) -> Any:
+        afterwards: str = "",
+    ) -> None:
         """`work` gets the inputs' values, runs inside `session.exclusive`, and returns a value for each output.
 
-        If it raises, the outputs stay as they are and the message is shown. `read_inputs` is JavaScript that may
-        replace the list of values. Returns Gradio's event, for `.then`.
+        If it raises, the message is shown and the outputs are emptied, so that no earlier result passes for this one's.
+        `read_inputs` is JavaScript that may replace the list of values, and `afterwards` runs when the task has ended.
         """
 
-        def run(task_id: str, *values: Any) -> list[Any]:
+        def failure(message: str) -> list[Any]:
+            return [notice(message), *map(_as_at_first, outputs)]
+
+        def attempt(task_id: str, values: Sequence[Any]) -> list[Any]:
             try:
                 with exclusive(task_id):
                     if task_id in _withdrawn:
@@ -54,18 +65,33 @@ class Task:
                     show_progress(0, 1)
                     return ["", *work(*values)]
             except Exception as error:
-                return [notice(explain(error)), *(gr.update() for _ in outputs)]
+                return failure(explain(error))
             finally:
                 _withdrawn.discard(task_id)
+
+        def run(task_id: str, *values: Any) -> list[Any]:
+            for old in [key for key, future in list(_results.items()) if future.done()][:-_KEPT_RESULTS]:
+                _results.pop(old, None)
+            result = _results[task_id] = Future()
+            result.set_result(attempt(task_id, values))
+            return resume(task_id)
+
+        def resume(task_id: str) -> list[Any]:
+            result = _results.get(task_id)
+            # Gradio takes apart the updates that it is given.
+            return [task_id, *map(copy, result.result() if result else failure(_LOST))]
 
         # Gradio appends the outputs' values to the arguments.
         values = f"({read_inputs})(values.slice(0, {len(inputs)}))"
         start = f"(_, ...values) => [debfilterTasks.start({self._name}), ...{values}]"
-        event = self._start.click(
-            run, [self._task_id, *inputs], [self._message, *outputs], _js=start, show_progress="hidden"
-        )
-        event.then(None, _js=f"() => {{ debfilterTasks.finish({self._name}); }}")
-        return event
+        running_id = f"() => [debfilterTasks.runningId({self._name})]"
+        finish = f"id => {{ debfilterTasks.finish({self._name}, id); {afterwards} }}"
+        shown = [self._task_id, self._message, *outputs]
+        for event in (
+            self._start.click(run, [self._task_id, *inputs], shown, _js=start, show_progress="hidden"),
+            self._resume.click(resume, [self._task_id], shown, _js=running_id, show_progress="hidden"),
+        ):
+            event.then(None, [self._task_id], _js=finish)
 
 
 def show_progress(done: int, total: int, text: str | None = None) -> None:
@@ -95,6 +121,10 @@ def keep_out_of_ui_config(block: Any) -> None:
     block.do_not_save_to_config = True
     for child in getattr(block, "children", ()):
         keep_out_of_ui_config(child)
+
+
+def _as_at_first(output: Any) -> Any:
+    return output.value if isinstance(output, gr.State) else gr.update(value=output.value, visible=output.visible)
 
 
 def _interrupt(task_id: str) -> None:

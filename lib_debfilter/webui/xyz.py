@@ -1,32 +1,38 @@
 """Axes for the X/Y/Z plot script."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-from modules import scripts
+from modules import scripts, shared
 
 from ..core.errors import DebFilterError
-from ..core.settings import Edit, Settings
+from ..core.plan import check_settings
+from ..core.settings import Settings
+from ..storage.files import explaining
 from .intercept import as_refusal
+from .panel.labels import naming_controls
 from .session import library
 
 _PREFIX = "debfilter_axis_"
+_REFUSALS = "_debfilter_refusals"
+_LABEL = "[DebFilter]"
 _AXES: dict[str, type] = {"preset": str, "filter": str, "strength": float, "share": float, "start": float}
 _OFF = "None"
 
 
 def add_axes() -> None:
     choices = {"preset": lambda: [_OFF, *library().presets.paths()], "filter": lambda: [_OFF, *_filter_classes()]}
-    for grid in (data.module for data in scripts.scripts_data if Path(data.path).name == "xyz_grid.py"):
+    for grid in _grids():
         known = {option.label for option in grid.axis_options}
         for name, kind in _AXES.items():
-            if (label := f"[DebFilter] {name.capitalize()}") not in known:
-                apply, confirm = grid.apply_field(_PREFIX + name), partial(_confirm, name)
-                grid.axis_options.append(
-                    grid.AxisOption(label, kind, apply, confirm=confirm, choices=choices.get(name))
-                )
+            if (label := f"{_LABEL} {name.capitalize()}") not in known:
+                apply = grid.apply_field(_PREFIX + name)
+                grid.axis_options.append(grid.AxisOption(label, kind, apply, choices=choices.get(name)))
 
 
 def axis_values(p: Any) -> dict[str, Any]:
@@ -51,19 +57,54 @@ def with_axes(settings: Settings, axes: dict[str, Any]) -> Settings:
         strength=axes.get("strength", settings.strength) if settings.balance else settings.strength,
         start=axes.get("start", settings.start),
     )
-    return Settings.parse(changed.to_dict())
+    with naming_controls([edit.word for edit in changed.edits]):
+        return Settings.parse(changed.to_dict())
 
 
-def _confirm(name: str, p: Any, values: list[Any]) -> None:
-    """Refuse a bad value before the plot starts. In a cell it would only leave a black square."""
-    with as_refusal():
-        for value in values:
-            if name != "filter":
-                with_axes(Settings(edits=(Edit("any word", "any filter"),)), {name: value})
-            elif value != _OFF:
-                filter_name, _, class_name = value.partition("/")
-                recipe = library().recipe_of(filter_name)
-                recipe.class_named(class_name or recipe.classes[0], filter_name)
+def refuse_unusable_plots(settings_of: Callable[[Any], Settings | None]) -> None:
+    """A plot goes on after a cell's error and leaves it black, so every cell's settings are checked before the first.
+
+    `settings_of` gives those of a job, or None if DebFilter is off.
+    """
+
+    def checked_first(draw: Callable[..., Any], p: Any, *args: Any, **kwargs: Any) -> Any:
+        axes = (getattr(shared.state, f"xyz_plot_{letter}") for letter in "xyz")
+        ours = [one for one in axes if one.axis.label.startswith(_LABEL)]
+        with as_refusal():
+            for values in product(*(one.values for one in ours)):
+                cell, place = copy(p), list(zip(ours, values, strict=True))
+                for one, value in place:
+                    one.axis.apply(cell, value, one.values)
+                where = ", ".join(f"{one.axis.label} {value}" for one, value in place)
+                with explaining(f"plot {where}" if where else "make the plot"):
+                    if settings := settings_of(cell):
+                        check_settings(settings, library().recipes_of(settings.filter_names))
+        refusals: list[DebFilterError] = []
+        setattr(p, _REFUSALS, refusals)
+        turns, make_cell = count(), kwargs["cell"]
+
+        def cell_or_refusal(*place: Any) -> Any:
+            try:
+                return make_cell(*place)
+            finally:
+                # Some faults show only with the model. The host cannot describe a plot whose first cell failed.
+                if next(turns) == 0 and refusals:
+                    raise refusals[0]
+
+        return draw(p, *args, **kwargs | {"cell": cell_or_refusal})
+
+    for grid in _grids():
+        if getattr(grid.draw_xyz_grid, "func", None) is None:
+            grid.draw_xyz_grid = partial(checked_first, grid.draw_xyz_grid)
+
+
+def note_refusal(p: Any, error: DebFilterError) -> None:
+    """The plot catches a cell's error, and shows it only in the console."""
+    getattr(p, _REFUSALS, []).append(error)
+
+
+def _grids() -> list[Any]:
+    return [data.module for data in scripts.scripts_data if Path(data.path).name == "xyz_grid.py"]
 
 
 def _filter_classes() -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import time
 
 from PIL import Image
 from playwright.sync_api import expect
@@ -11,6 +12,14 @@ from playwright.sync_api import expect
 PATIENCE_MS = 240_000
 
 expect.set_options(timeout=30_000)
+
+
+def wait_until(page, condition):
+    """For what `expect` cannot see. Playwright handles its events only while it is being called."""
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not condition():
+        assert time.monotonic() < deadline
+        page.wait_for_timeout(20)
 
 
 class Tab:

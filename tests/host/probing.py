@@ -114,6 +114,16 @@ def watching(host, **orders):
         seen.update(host.post("/probe/report"))
 
 
+@contextmanager
+def holding_the_queue(host):
+    """Jobs and tasks wait, however fast the machine is."""
+    host.post("/probe/queue", {"hold": True})
+    try:
+        yield
+    finally:
+        host.post("/probe/queue", {"hold": False})
+
+
 def assert_as_typed(host, prompt, settings, typed, scripts=None, typed_fields=None, **fields):
     """The job gives the pixels of the `typed` prompt, and not those of its own."""
 

@@ -206,6 +206,26 @@ def test_a_chip_gives_its_word_a_mix_of_its_own(tab):
     expect(tab.chips).to_contain_text(["4 female, 4 male"] * 2)
 
 
+def test_errors_name_the_control(tab):
+    tab.type_prompt("a nurse")
+    tab.tick()
+    weights, advanced = tab.unfold("weights"), tab.unfold("advanced")
+    tab.button("Add edit").click()
+    tab.add_edit("nurse", "age/old")
+    share = tab.edits.last.get_by_label("Share", exact=True)
+    for control, typed, message in [
+        (weights.get_by_label("female"), "-1", "Weights > gender > female must be a number from 0"),
+        (share, "50", 'Share of the edit on "nurse" must be a number from 0 to 1, not 50.'),
+        (advanced.get_by_label("End", exact=True), "", "Advanced > End must be a number from 0 to 1, and cannot be"),
+        (tab.field("Never balance"), "x" * 101, "Each word of Advanced > Never balance must be"),
+    ]:
+        control.fill(typed)
+        expect(tab.notices).to_contain_text([message])
+        control.fill("1")
+    share.fill("2")
+    expect(tab.press_generate()).to_contain_text('Share of the edit on "nurse" must be')
+
+
 def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
     settings = {
         "balance": {"gender": {"female": 0.7, "male": 0.3}},
@@ -242,7 +262,7 @@ def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
 
     tab.paste(with_settings({"strength": 99}))
     expect(tab.panel).to_contain_text("The pasted DebFilter settings cannot be used")
-    expect(tab.press_generate()).to_contain_text("strength must be a number")
+    expect(tab.press_generate()).to_contain_text("Balancing strength must be a number")
 
     tab.page.get_by_role("button", name="PNG Info", exact=True).click()
     tab.page.locator("#pnginfo_generation_info textarea").evaluate(

@@ -9,23 +9,24 @@ from playwright.sync_api import expect
 
 from benchmarks.judge import PAPER_OCCUPATIONS
 
-from .panel_page import PATIENCE_MS, Tab
-from .probing import FILTERS, QUICK_RECIPE
+from .panel_page import PATIENCE_MS, Tab, wait_until
+from .probing import FILTERS, QUICK, QUICK_RECIPE
 
 
 @contextmanager
 def answering(page, *answers):
     """Answers the browser's next dialogs: text for a question, True or False for a confirmation."""
-    waiting = list(answers)
+    waiting, asked = list(answers), []
 
     def answer(dialog):
         reply = waiting.pop(0)
+        asked.append(dialog.message)
         dialog.accept(reply if isinstance(reply, str) else None) if reply else dialog.dismiss()
 
     page.on("dialog", answer)
-    yield
+    yield asked
+    wait_until(page, lambda: not waiting)
     page.remove_listener("dialog", answer)
-    assert not waiting
 
 
 def export(tab, button, target):
@@ -35,9 +36,9 @@ def export(tab, button, target):
     return target / download.value.suggested_filename
 
 
-def import_(tab, section, path):
+def import_(tab, section, path, label="Import"):
     with tab.page.expect_file_chooser() as chooser:
-        section.get_by_role("button", name="Import").click()
+        section.get_by_role("button", name=label).click()
     chooser.value.set_files(path)
 
 
@@ -75,8 +76,8 @@ def test_presets_are_managed_and_broken_files_are_reported_and_kept(tab, folder,
     press("Delete", "Deleted Mine.", True)
     assert not (folder / "presets" / "Mine.json").exists()
     import_(tab, presets, shutil.move(exported, tmp_path / "Mine (1).json"))
-    expect(presets).to_contain_text("Imported Mine 1.")
-    press("Load", "Loaded Mine 1.")
+    expect(presets).to_contain_text("Imported Mine.")
+    press("Load", "Loaded Mine.")
     expect(tab.field("gender")).to_be_checked()
 
     img2img = Tab(page, "img2img").go_to()
@@ -84,7 +85,7 @@ def test_presets_are_managed_and_broken_files_are_reported_and_kept(tab, folder,
     img2img.unfold()
     expect(img2img.field("age")).to_be_checked()
     expect(img2img.field("gender")).not_to_be_checked()
-    expect(img2img.field("Preset")).to_contain_text("Mine 1")
+    expect(img2img.field("Preset")).to_contain_text("Ages (default)")
 
 
 def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
@@ -133,18 +134,31 @@ def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
     row = filters.locator("details", has_text="a photo of an old {word}").filter(has_text="years")
     row.locator("summary").click()
     exported = export(tab, row.get_by_role("button", name="Export"), tmp_path)
-    with answering(page, False, True):
+    (folder / "presets" / "Aged.json").write_text('{"balance": {"years": {}}}', encoding="utf-8")
+    with answering(page, False) as asked:
         row.get_by_role("button", name="Delete").click()
-        assert (folder / "years.debfilter").read_bytes() == exported.read_bytes() == built
+    assert "will stop working: the preset Aged." in asked[0]
+    assert (folder / "years.debfilter").read_bytes() == exported.read_bytes() == built
+    with answering(page, True):
         row.get_by_role("button", name="Delete").click()
-        expect(tab.field("years")).to_have_count(0)
+    expect(tab.field("years")).to_have_count(0)
     expect(row).to_have_count(0)
-    import_(tab, filters, exported)
+    import_(tab, filters, shutil.copy(exported, tmp_path / "years (1).debfilter"))
+    tab.field("years").check()
     row.locator("summary").click()
     with answering(page, "decades"):
         row.get_by_role("button", name="Rename").click()
-        expect(filters).to_contain_text("Saved as decades.")
+        expect(filters).to_contain_text("Renamed to decades.")
+    expect(tab.field("decades")).to_be_checked()
+    expect(tab.field("years")).to_have_count(0)
     assert (folder / "decades.debfilter").read_bytes() == built
+    presets = tab.unfold("presets")
+    tab.field("Preset").select_option("Aged")
+    bundle = export(tab, presets.get_by_role("button", name="Export"), tmp_path)
+    for path in (folder / "decades.debfilter", folder / "presets" / "Aged.json"):
+        path.unlink()
+    import_(tab, presets, bundle)
+    expect(presets).to_contain_text("Imported Aged.Added the filter decades.")
     exported.write_bytes(built[:100])
     import_(tab, filters, exported)
     expect(filters).to_contain_text("it is cut short")
@@ -164,3 +178,38 @@ def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
     img2img.add_edit("doctor", "decades/old")
     img2img.type_prompt("a doctor")
     expect(img2img.chips).to_contain_text("decades: old")
+
+
+def test_shares_are_loaded_from_a_spreadsheet(tab, tmp_path):
+    tab.set(batch_size=8, seed=0)
+    tab.type_prompt("a doctor and a nurse")
+    tab.tick()
+    weights, path = tab.unfold("weights"), tmp_path / "Work force (1).csv"
+    path.write_text("Occupation;% women\nNurses;0,75\n", encoding="utf-16")
+    import_(tab, weights, path, "Load shares")
+    expect(weights).to_contain_text("may hold percentages or fractions")
+    path.write_text("Occupation;% women\nChefs;20\nPilots;8,5\nFarmers;27\nRegistered nurses;75\n", encoding="utf-16")
+    import_(tab, weights, path, "Load shares")
+    expect(weights).to_contain_text("Read gender for 5 words")
+    expect(tab.chips).to_contain_text(["4 female, 4 male", "6 female, 2 male"])
+    tab.chips.last.click()
+    tab.button("Show its mix").click()
+    share = weights.get_by_role("group", name="nurse: gender weights").get_by_label("female")
+    expect(share).to_have_value("75")
+    expect(share).to_be_focused()
+    tab.button("Remove all own mixes").click()
+    expect(tab.chips).to_contain_text(["4 female, 4 male"] * 2)
+
+
+def test_the_page_can_start_ticked_while_the_api_stays_off(webui, open_page):
+    webui.post("/sdapi/v1/options", {"debfilter_starts_ticked": True})
+    try:
+        tab = Tab(open_page(webui))
+        expect(tab.enable_box).to_be_checked()
+        tab.set(**QUICK)
+        tab.type_prompt("a doctor")
+        tab.generate()
+        assert "doctor: gender/" in tab.infotexts()[0]
+        assert "DebFilter" not in webui.txt2img("a doctor", **QUICK).infotexts[0]
+    finally:
+        webui.post("/sdapi/v1/options", {"debfilter_starts_ticked": False})

@@ -2,17 +2,18 @@
 
 import pytest
 
-from .probing import EVEN, QUICK, at_once, on, pixels, recorded_settings, refused, results
+from .probing import EVEN, QUICK, at_once, on, pixels, recorded_settings, refused, results, watching
 
 
-def plot(host, axis, values, settings):
+def plot(host, axis, values, settings, prompt="a doctor"):
     """The cells of a one-row plot."""
     [script] = [s for s in host.get("/sdapi/v1/script-info") if s["name"] == "x/y/z plot" and not s["is_img2img"]]
     labels = script["args"][0]["choices"]
-    assert labels.count(f"[DebFilter] {axis}") == 1
-    arguments = [labels.index(f"[DebFilter] {axis}"), values, [], 0, "", [], 0, "", []]
+    label = axis if axis == "Seed" else f"[DebFilter] {axis}"
+    assert labels.count(label) == 1
+    arguments = [labels.index(label), values, [], 0, "", [], 0, "", []]
     arguments += [False, True, False, False, False, False, False, 0, True]
-    made = host.txt2img("a doctor", script_name="X/Y/Z plot", script_args=arguments, **QUICK, **on(settings))
+    made = host.txt2img(prompt, script_name="X/Y/Z plot", script_args=arguments, **QUICK, **on(settings))
     return made._replace(images=made.images[1:], infotexts=made.infotexts[1:])
 
 
@@ -40,17 +41,26 @@ def test_each_cell_is_the_image_that_its_value_makes_alone(webui, axis, values, 
 
 
 @pytest.mark.parametrize(
-    ("axis", "values", "message"),
-    [("Preset", "None, Evne", "no preset"), ("Filter", "gender/robot", "no class"), ("Share", "50", "from 0 to 1")],
+    ("axis", "values", "settings", "message"),
+    [
+        ("Preset", "None, Evne", edited(), "Preset Evne: There is no preset"),
+        ("Filter", "gender/robot", edited(), "no class"),
+        ("Share", "50", edited(), "from 0 to 1"),
+        ("Share", "0.5", EVEN, "there are none"),
+        ("Start", "0, 0.8", edited() | {"end": 0.5}, "Start 0.8: .*after"),
+        ("Seed", "1, 2", {"balance": {"hats": {}}}, "no filter named 'hats'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_value_stops_the_plot_before_it_starts(webui, axis, values, message):
-    with refused(message):
-        plot(webui, axis, values, edited())
+def test_unusable_settings_stop_the_plot_before_it_starts(webui, axis, values, settings, message):
+    with watching(webui) as seen, refused(message):
+        plot(webui, axis, values, settings)
+    assert seen["calls"] == 0
 
 
-def test_a_cell_that_fails_stays_black(webui):
-    made = plot(webui, "Start", "0.9, 0, 0.8", edited() | {"end": 0.5})
-    assert [image.convert("RGB").getbbox() is not None for image in made.images] == [False, True, False]
+def test_a_refusal_in_the_first_cell_stops_the_plot(webui):
+    with refused("the limit is"):
+        plot(webui, "Seed", "1, 2", EVEN, prompt="a doctor, " * 2500)
 
 
 def test_the_word_lists_of_the_settings_page_apply_and_are_recorded(webui):

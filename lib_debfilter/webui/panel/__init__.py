@@ -12,10 +12,11 @@ import gradio as gr
 from modules.ui_components import InputAccordion
 
 from ...core.infotext import SETTINGS_KEY
+from ...core.settings import Settings
 from ..tasks import Task, keep_out_of_ui_config
 from .building import build
 from .calls import answer
-from .form import read_form
+from .form import settings_of
 from .infotext import pasted_form
 
 
@@ -40,8 +41,7 @@ class Panel:
             gr.Button(visible=False).click(answer, [message], [message], api_name=self._id, queue=False)
 
         form.change(None, _js=f"() => {{ setTimeout(() => {page}?.look()); }}")
-        built = task.on_start(build, [message], [outcome], read_inputs=f"() => [{page}.buildRequest()]")
-        built.then(None, _js="() => { debfilter.refresh(); }")
+        task.on_start(build, [message], [outcome], f"() => [{page}.buildRequest()]", afterwards="debfilter.refresh();")
         for block in (enabled, enabled.accordion):
             keep_out_of_ui_config(block)
 
@@ -52,9 +52,8 @@ class Panel:
     def is_enabled(self, values: Sequence[Any]) -> bool:
         return bool(values) and values[0] is True
 
-    def read(self, values: Sequence[Any]) -> object:
-        """What `Library.settings` takes."""
-        return read_form(values[1])
+    def read(self, values: Sequence[Any]) -> Settings:
+        return settings_of(values[1])
 
     def _folded(self, label: str) -> Any:
         return gr.Accordion(label, open=False, elem_id=f"{self._id}_{label.lower()}_section")

@@ -16,13 +16,15 @@ from ..app import WebUIApp
 from ..options import split_words
 from ..sampling import read_sampling
 from ..tasks import explain, notice, show_progress
+from .labels import naming_build_controls
 
 
 def build(request: str) -> list[str]:
     given = json.loads(request)
     _check_filled_in(given)
-    name = as_name(given["name"], "The filter's name")
-    recipe, sampling = _read_recipe(given, name), read_sampling(given["sampling"])
+    name = as_name(given["name"], "Name")
+    with naming_build_controls(has_classes=len(given["classes"]) > 1):
+        recipe, sampling = _read_recipe(given, name), read_sampling(given["sampling"])
     filter = WebUIApp().build(name, recipe, given["overwrite"])
     try:
         sheet = _preview(filter, sampling)
@@ -45,7 +47,7 @@ def _read_recipe(given: dict[str, Any], name: str) -> Recipe:
         class_name = entry["name"].strip() or (name if len(given["classes"]) == 1 else "")
         if not class_name or class_name in targets:
             raise DebFilterError("Give each class a name of its own.")
-        targets[class_name] = _lines(entry["targets"])
+        targets[as_name(class_name, "Class")] = _lines(entry["targets"])
     return Recipe.parse(
         {
             "attribute": given["attribute"].strip() or name,

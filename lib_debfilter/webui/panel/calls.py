@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core.errors import DebFilterError
-from ...core.fields import MAX_JSON_BYTES
 from ...core.recipe import MAX_CLASSES
 from ...core.settings import EVEN_GENDER, MAX_EDITS, MAX_STRENGTH
+from ...storage.bundle import MAX_BUNDLE_BYTES
 from ...storage.filter_file import MAX_FILE_BYTES
 from ...storage.store import NameTaken
+from ...storage.tables import MAX_TABLE_BYTES
 from ..session import library
 from ..tasks import explain
 from . import filters, infotext, presets
-from .form import to_form
+from .form import follow_renames, to_form
 from .plan import preview_plan
 
 
@@ -26,6 +27,7 @@ def catalogue() -> dict[str, Any]:
     except DebFilterError as error:
         default = EVEN_GENDER
         problems.append(str(error))
+    readable, preset_problems = files.presets.load_all()
     # Gender comes first: it is what a new edit starts with.
     names = sorted(recipes, key=lambda name: name not in EVEN_GENDER.balance)
     return {
@@ -33,13 +35,15 @@ def catalogue() -> dict[str, Any]:
             {"name": name, "classes": recipes[name].classes, "weights": recipes[name].weights} for name in names
         ],
         "presets": list(files.presets.paths()),
+        "defaultPresets": [name for name, preset in readable.items() if preset == default],
         "default": to_form(default),
-        "problems": problems + files.presets.load_all()[1],
+        "problems": problems + preset_problems,
         "limits": {
             "edits": MAX_EDITS,
             "strength": MAX_STRENGTH,
             "classes": MAX_CLASSES,
-            "presetBytes": MAX_JSON_BYTES,
+            "presetBytes": MAX_BUNDLE_BYTES,
+            "tableBytes": MAX_TABLE_BYTES,
             "filterBytes": MAX_FILE_BYTES,
         },
     }
@@ -48,6 +52,7 @@ def catalogue() -> dict[str, Any]:
 _FUNCTIONS: list[Callable[..., Any]] = [
     catalogue,
     preview_plan,
+    follow_renames,
     infotext.form_of_image,
     infotext.results,
     presets.load_preset,
@@ -57,8 +62,11 @@ _FUNCTIONS: list[Callable[..., Any]] = [
     presets.set_default,
     presets.export_preset,
     presets.import_preset,
+    presets.load_shares,
     filters.list_filters,
     filters.rename_filter,
+    filters.needed_by,
+    filters.undo_tuning,
     filters.copy_filter,
     filters.delete_filter,
     filters.export_filter,
@@ -73,4 +81,4 @@ def answer(call: str) -> str:
         name, arguments = json.loads(call)
         return json.dumps({"value": _BY_NAME[name](**arguments)})
     except Exception as error:
-        return json.dumps({"error": explain(error), "nameTaken": isinstance(error, NameTaken)})
+        return json.dumps({"error": explain(error), "takenName": error.name if isinstance(error, NameTaken) else None})

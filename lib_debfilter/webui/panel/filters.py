@@ -34,6 +34,16 @@ def rename_filter(name: str, new_name: str) -> str:
     return library().rename_filter(name, new_name)
 
 
+def needed_by(name: str) -> list[str]:
+    files = library()
+    presets = [f"the preset {preset}" for preset in files.presets_needing(name)]
+    return presets + ["the settings that the panel starts with"] * files.default_needs(name)
+
+
+def undo_tuning(name: str, built: str | None = None) -> None:
+    library().undo_tuning(_find(name, built))
+
+
 def copy_filter(name: str, built: str, new_name: str) -> str:
     return library().add_filter(replace(_find(name, built), name=new_name)).name
 
@@ -42,7 +52,7 @@ def delete_filter(name: str, built: str | None = None) -> None:
     if built:
         library().forget(_find(name, built))
     else:
-        library().filters.delete(name)
+        library().delete_filter(name)
 
 
 def export_filter(name: str, built: str | None = None) -> dict[str, str]:
@@ -52,9 +62,9 @@ def export_filter(name: str, built: str | None = None) -> dict[str, str]:
     return download(stem + SUFFIX, filter_to_bytes(filter))
 
 
-def import_filter(name: str, content: str, overwrite: bool = False) -> str:
-    with uploaded(name, SUFFIX, content) as path:
-        return library().import_filter(path, overwrite=overwrite)
+def import_filter(file_name: str, content: str, name: str = "", overwrite: bool = False) -> str:
+    with uploaded(file_name, content) as path:
+        return library().import_filter(path, name, overwrite)
 
 
 def _find(name: str, built: str | None) -> Filter:
@@ -79,9 +89,12 @@ def _entry(filter: Filter, kind: str) -> dict[str, Any]:
         ("Hash", filter.hash),
     ]
     summary = f"{filter.built_on.checkpoint}, fidelity {fidelity}"
+    if is_tuned := filter.is_current and filter.tuned_strength != 1:
+        summary += f", tuned to ×{filter.tuned_strength:g}"
     if not filter.is_current:
         summary, details = "from an earlier release, and built again on first use", details[:1]
-    return {"name": filter.name, "kind": kind, "summary": summary, "details": _recipe_details(filter.recipe) + details}
+    details = _recipe_details(filter.recipe) + details
+    return {"name": filter.name, "kind": kind, "summary": summary, "details": details, "isTuned": is_tuned}
 
 
 def _recipe_details(recipe: Recipe) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from ...core.fields import as_object, parse_json
 from ...core.settings import MAX_SEED, Settings
 from ..options import split_words
 from ..session import library
+from .labels import naming_controls
 
 Form = dict[str, Any]
 
@@ -28,7 +29,7 @@ def to_form(settings: Settings) -> Form:
     )
 
 
-def read_form(text: str) -> dict[str, Any]:
+def _read_form(text: str) -> dict[str, Any]:
     """The settings' JSON values, not yet validated. A panel that has never been drawn holds the default."""
     if not text:
         return library().default_settings().to_dict()
@@ -52,7 +53,13 @@ def read_form(text: str) -> dict[str, Any]:
 
 
 def settings_of(text: str) -> Settings:
-    return Settings.parse(read_form(text))
+    values = _read_form(text)
+    with naming_controls([edit["word"] for edit in values.get("edits", ())]):
+        return library().settings(values)
+
+
+def follow_renames(form: str) -> Form:
+    return to_form(settings_of(form))
 
 
 def _rows(mixes: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
@@ -61,5 +68,5 @@ def _rows(mixes: Mapping[str, Mapping[str, float]]) -> list[dict[str, Any]]:
 
 def _read_pin(text: str) -> int | None:
     if text and not (text.isdecimal() and len(text) <= len(str(MAX_SEED))):
-        raise DebFilterError(f"The pinned seed must be empty or a whole number from 0 to {MAX_SEED}.")
+        raise DebFilterError(f"Advanced > Pinned seed must be empty or a whole number from 0 to {MAX_SEED}.")
     return int(text) if text else None

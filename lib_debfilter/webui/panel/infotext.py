@@ -1,16 +1,18 @@
 """From an image's infotext back to the panel."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ...core.errors import DebFilterError
-from ...core.infotext import HASHES_KEY, RESULT_KEY, SETTINGS_KEY, UNCHANGED, parameters_of
+from ...core.infotext import RESULT_KEY, SETTINGS_KEY, UNCHANGED, parameters_of
 from ...core.settings import Settings
+from ...storage.recorded import read_recorded
 from ..options import with_own_words
 from ..session import library
 from .form import Form, to_form
+from .labels import naming_controls
 from .plan import plan_of
 
 
@@ -19,16 +21,14 @@ def pasted_form(fields: Mapping[str, Any]) -> Form | None:
     if SETTINGS_KEY not in fields:
         return None
     try:
-        settings = library().settings(fields[SETTINGS_KEY])
+        with naming_controls():
+            settings, record, notices = read_recorded(library(), fields)
     except DebFilterError as error:
         # Generate stops with this until the user changes the panel, so that nothing passes as a remake.
         return to_form(Settings()) | {
             "unreadable": f"The pasted DebFilter settings cannot be used. {error}",
             "pasted": {},
         }
-    # A grid has settings, but no people of its own.
-    record = fields.get(RESULT_KEY)
-    notices = list(_changed_filters(str(fields.get(HASHES_KEY, ""))))
     # The plan reports a filter that is missing, and a record that cannot be read is none.
     with suppress(DebFilterError):
         if record and "Prompt" in fields and not _gives(settings, fields, record):
@@ -56,27 +56,3 @@ def results(infotexts: list[str]) -> list[dict[str, Any]]:
     return [
         {"index": n, "seed": one.get("Seed", ""), "record": one[RESULT_KEY]} for n, one in images if RESULT_KEY in one
     ]
-
-
-def _changed_filters(hashes: str) -> Iterator[str]:
-    for entry in filter(None, hashes.split(", ")):
-        name, _, then = entry.partition(": ")
-        # The plan reports a filter that is missing or broken.
-        with suppress(DebFilterError):
-            now = _installed_hashes(name)
-            if not now:
-                yield f"{name} had not been built here. It is built on first use, so the image may differ a little."
-            elif then not in now:
-                yield (
-                    f"This image was made with another version of {name} (hash {then}; installed: {', '.join(now)}), "
-                    "so it may come out differently."
-                )
-
-
-def _installed_hashes(name: str) -> list[str]:
-    """A recipe has a filter for each checkpoint, and the paste may be about to switch to any of them."""
-    files = library()
-    if own := files.own_filter(name):
-        return [own.hash]
-    current = name, files.recipe_of(name).examples
-    return [built.hash for built in files.built_on_first_use() if (built.name, built.recipe.examples) == current]

@@ -1,5 +1,10 @@
-"""What the buttons of the Presets section do."""
+"""What the buttons that load and save settings do."""
 
+from typing import Any
+
+from ...storage import bundle
+from ...storage.shares import with_shares
+from ..options import with_own_words
 from ..session import library
 from .form import Form, settings_of, to_form
 from .transfer import download, uploaded
@@ -26,11 +31,16 @@ def set_default(name: str) -> None:
 
 
 def export_preset(name: str) -> dict[str, str]:
-    store = library().presets
-    return download(name + store.suffix, store.to_bytes(store.load(name)))
+    return download(*bundle.export_preset(library(), name))
 
 
-def import_preset(name: str, content: str, overwrite: bool = False) -> str:
-    store = library().presets
-    with uploaded(name, store.suffix, content) as path:
-        return store.import_file(path, overwrite=overwrite)
+def import_preset(file_name: str, content: str, name: str = "", overwrite: bool = False) -> bundle.Imported:
+    with uploaded(file_name, content) as path:
+        return bundle.import_preset(library(), path, name or path.stem, overwrite)
+
+
+def load_shares(file_name: str, content: str, form: str) -> dict[str, Any]:
+    """Only `people` comes back, so that the rest of the panel stays as it was typed."""
+    with uploaded(file_name, content) as path:
+        settings, notes = with_shares(with_own_words(settings_of(form)), path, library().catalogue()[0])
+    return {"people": to_form(settings)["people"], "notes": notes}

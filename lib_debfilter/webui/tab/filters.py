@@ -33,11 +33,14 @@ def tune_page(tab: Any) -> None:
             )
             seed = txt2img.seed_box("First seed", "debfilter_tune_seed")
     task = Task("debfilter_tune", "Find the strength")
-    accept = gr.Button(visible=False, elem_id="debfilter_tune_accept")
+    with gr.Row():
+        accept = gr.Button(visible=False, elem_id="debfilter_tune_accept")
+        undo = gr.Button("Undo this filter's tuning", elem_id="debfilter_tune_undo")
     outcome, report = gr.HTML(elem_id="debfilter_tune_outcome"), gr.HTML(elem_id="debfilter_tune_report")
     proposal = gr.State()
     txt2img.on_start_with_setup(task, _tune, seed, [name, prompts, seeds, goal], [report, outcome, accept, proposal])
     accept.click(_accept, [proposal], [outcome, accept], show_progress="hidden")
+    undo.click(_undo, [name], [outcome, accept], show_progress="hidden")
 
 
 def explain_page(tab: Any) -> None:
@@ -88,6 +91,16 @@ def _accept(proposal: tuple[str, str, float] | None) -> list[Any]:
     except DebFilterError as error:
         message = str(error)
     return [notice(message), gr.update(visible=False)]
+
+
+def _undo(name: str) -> list[Any]:
+    try:
+        with exclusive():
+            was = WebUIApp().undo_tuning(name)
+    except DebFilterError as error:
+        return [notice(str(error)), gr.update()]
+    # A proposal is for the filter as it was.
+    return [notice(f"{name} is back at its calibrated strength. Its tuning was {was:g}."), gr.update(visible=False)]
 
 
 def _explain(setup: Setup, choice: str, prompt: str) -> list[Any]:

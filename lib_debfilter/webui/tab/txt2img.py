@@ -14,7 +14,6 @@ from ...core.fields import as_whole_number
 from ...core.settings import MAX_SEED, Settings
 from ...storage.pictures import Sampling
 from ..app import WebUIApp
-from ..session import library
 from ..tasks import Task
 
 # In the order of Sampling's fields.
@@ -38,7 +37,7 @@ def on_start_with_settings(
     panel = next(script.panel for script in scripts.scripts_txt2img.alwayson_scripts if script.title() == "DebFilter")
 
     def with_settings(*values: Any) -> Sequence[Any]:
-        return work(library().settings(panel.read(values[len(inputs) :])), *values[: len(inputs)])
+        return work(panel.read(values[len(inputs) :]), *values[: len(inputs)])
 
     task.on_start(with_settings, [*inputs, *panel.controls], outputs)
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import torch
 from fastapi import APIRouter
-from modules import processing, script_callbacks, scripts, shared
+from modules import call_queue, processing, script_callbacks, scripts, shared
 from modules.api.api import decode_base64_to_image
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
@@ -142,6 +142,11 @@ def optimisations():
 @router.post("/styles")
 def reload_styles():
     shared.prompt_styles.reload()
+
+
+@router.post("/queue")
+def hold_queue(given: dict):
+    (call_queue.queue_lock.acquire if given["hold"] else call_queue.queue_lock.release)()
 
 
 @router.post("/reload")
