@@ -72,6 +72,7 @@
     async function drawFilters(panel) {
         const act = (label, work) => command(panel.parts.filterStatus, label, work);
         const entries = await call("list_filters");
+        if (!panel.isNew("filterList", JSON.stringify(entries))) return;
         const opened = [...panel.parts.filters.querySelectorAll("details[open]")].map(entry => entry.dataset.key);
         const importButton = act("Import", async() => {
             const name = await importFile("import_filter", ".debfilter", debfilter.catalogue.limits.filterBytes);

@@ -97,7 +97,8 @@
             const question = JSON.stringify({form: this.seen.form, ...this.readJob()});
             if (this.isNew("typed", question) || !this.isNew("asked", question)) return;
             const plan = await call("preview_plan", JSON.parse(question)).catch(error => ({notices: [error.message]}));
-            if (question !== this.seen.asked) return;
+            // A redraw between a click's two halves would swallow it.
+            if (question !== this.seen.asked || JSON.stringify(plan) === JSON.stringify(this.plan)) return;
             this.plan = plan;
             debfilter.drawPlan(this);
         }
@@ -169,7 +170,7 @@
         draw() {
             if (!debfilter.catalogue) return;
             redraw(this.parts.problems, debfilter.catalogue.problems.map(notice));
-            for (const draw of [debfilter.drawControls, debfilter.drawPin, debfilter.drawPresets, debfilter.drawBuild]) draw(this);
+            for (const draw of [debfilter.drawControls, debfilter.drawPlan, debfilter.drawPin, debfilter.drawPresets, debfilter.drawBuild]) draw(this);
         }
 
         // A pin or an edit must not be forgotten in a folded panel.

@@ -21,6 +21,12 @@ OVERRIDDEN_OPTIONS = {
     "lora_functional": False,
     "token_merging_ratio": 0.0,
 }
+# The browser can reach nothing but this machine.
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
 
 
 @pytest.fixture(scope="session")
@@ -81,17 +87,16 @@ def browser():
     if executable is None:
         pytest.skip("No Chromium on PATH. Install it, or set DEBFILTER_CHROMIUM, to run the browser tests.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=executable, args=BROWSER_FLAGS)
 
 
 @pytest.fixture
 def open_page(browser):
-    """Opens a host's page in a new browser window that can reach nothing else."""
+    """Opens a host's page in a new browser window."""
     contexts = []
 
     def open_(host, path="/", **options):
         contexts.append(browser.new_context(**{"viewport": {"width": 1400, "height": 1400}, **options}))
-        contexts[-1].route(lambda url: not url.startswith(host.url), lambda route: route.abort())
         page = contexts[-1].new_page()
         page.goto(host.url + path)
         page.wait_for_selector("#txt2img_prompt textarea", timeout=90_000)

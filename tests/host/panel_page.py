@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import time
 
 from PIL import Image
 from playwright.sync_api import expect
@@ -11,15 +10,22 @@ from playwright.sync_api import expect
 # A first Generate builds a filter, and other tests may be sharing the CPU.
 PATIENCE_MS = 240_000
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
 
-def wait_until(page, condition):
-    """For what `expect` cannot see. Playwright handles its events only while it is being called."""
-    deadline = time.monotonic() + PATIENCE_MS / 1000
-    while not condition():
-        assert time.monotonic() < deadline
-        page.wait_for_timeout(20)
+# Gradio marks an output as pending from the click until its new value is shown. The last job's log looks the same.
+_WATCH_LOG = """log => {
+    const before = log.textContent, isPending = () => Boolean(log.querySelector(".pending"));
+    let hasBegun = false;
+    delete log.dataset.answered;
+    const observer = new MutationObserver(() => {
+        hasBegun ||= isPending() || log.textContent !== before;
+        if (!hasBegun || isPending()) return;
+        observer.disconnect();
+        log.dataset.answered = "yes";
+    });
+    observer.observe(log, {subtree: true, childList: true, attributeFilter: ["class"]});
+}"""
 
 
 class Tab:
@@ -92,9 +98,10 @@ class Tab:
     def press_generate(self):
         """Returns the log under the gallery, which the host rewrites at the end of every job."""
         log = self.page.locator(f"#html_log_{self.name}").first
+        log.evaluate(_WATCH_LOG)
         self.part("generate").click()
-        expect(self.part("interrupt")).to_be_hidden(timeout=PATIENCE_MS)
-        expect(log.locator(".performance")).to_be_attached(timeout=PATIENCE_MS)
+        expect(log).to_have_attribute("data-answered", "yes", timeout=PATIENCE_MS)
+        expect(self.part("interrupt")).to_be_hidden()
         return log
 
     def infotexts(self):

@@ -11,7 +11,7 @@ from benchmarks.judge import Reading
 from lib_debfilter.core.infotext import settings_values
 from lib_debfilter.core.settings import Settings
 
-from .webui import WebUIError
+from .webui import WebUIError, wait_until
 
 PROBE = Path(__file__).with_name("probe")
 MINIATURES = Path(__file__).with_name("miniatures")
@@ -56,6 +56,7 @@ def recorded_settings(infotext):
 
 def results(generation):
     """What each image got. A grid's infotext, which comes first, has no result."""
+    assert generation.images
     return [entry(infotext, "DebFilter result") for infotext in generation.infotexts[-len(generation.images) :]]
 
 
@@ -68,10 +69,12 @@ def chosen(generation):
 
 
 def genders(generation, slot=0):
+    assert generation.images
     return Reading(generation.images).classes("gender", slot)
 
 
 def pixels(generation):
+    assert generation.images
     return [image.tobytes() for image in generation.images]
 
 
@@ -115,13 +118,10 @@ def watching(host, **orders):
 
 
 @contextmanager
-def holding_the_queue(host):
-    """Jobs and tasks wait, however fast the machine is."""
-    host.post("/probe/queue", {"hold": True})
-    try:
-        yield
-    finally:
-        host.post("/probe/queue", {"hold": False})
+def pausing(host, at_call=1):
+    """Work stops in that call of the U-Net until the block ends. Gives a function that waits for the stop."""
+    with watching(host, fault="pause", at_call=at_call):
+        yield lambda: wait_until(lambda: host.get("/probe/paused"))
 
 
 def assert_as_typed(host, prompt, settings, typed, scripts=None, typed_fields=None, **fields):
@@ -153,5 +153,5 @@ def differing_rows(plain, filtered):
 def assert_offset_starts_at(host, contexts, text, word):
     """Half of the contexts are the negative prompt's, which must stay as they are."""
     changed, tokens = [rows for rows in contexts if rows], host.get("/probe/tokens", text=text)
-    assert len(changed) == len(contexts) / 2
+    assert len(changed) == len(contexts) / 2 > 0
     assert {tokens[rows[0]] for rows in changed} == {host.get("/probe/tokens", text=word)[1]}

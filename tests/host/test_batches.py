@@ -1,5 +1,6 @@
 """What an image gets follows from its own seed; and what is not asked for does not change."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -98,7 +99,7 @@ def test_the_hosts_cache_neither_hides_a_change_nor_keeps_one(webui):
     weak, strong = make(0.5), make(2)
     assert webui.get("/probe/state")["cached"] == cached
     assert len({*pixels(plain), *pixels(weak), *pixels(strong)}) == 6
-    assert all(results(strong))
+    assert sorted(results(strong)) == ["doctor: gender/female x2", "doctor: gender/male x2"]
     make(2, negative_prompt="blurry")
     assert pixels(make(2)) == pixels(strong)
     assert make() == plain
@@ -114,28 +115,32 @@ IDLE_JOB = {**QUICK, "batch_size": 2, "sampler_name": "Euler a", "enable_hr": Tr
 
 
 @pytest.mark.parametrize(
-    ("prompt", "fields"),
+    ("prompt", "fields", "result"),
     [
-        ("a doctor", {}),
-        ("a doctor", on(None)),
-        ("a doctor", on({})),
-        ("a doctor", on(EVEN | {"strength": 0})),
-        ("a doctor", on({"edits": [{"word": "doctor", "filter": "gender/female", "strength": 0}]})),
-        ("a park", on(EVEN)),
-        ("a woman", on(EVEN)),
+        ("a doctor", {}, None),
+        ("a doctor", on(None), None),
+        ("a doctor", on({}), None),
+        ("a doctor", on(EVEN | {"strength": 0}), "unchanged"),
+        ("a doctor", on({"edits": [{"word": "doctor", "filter": "gender/female", "strength": 0}]}), "unchanged"),
+        ("a park", on(EVEN), "unchanged"),
+        ("a woman", on(EVEN), "unchanged"),
     ],
     ids=["off", "null", "empty", "strength 0", "edit at 0", "no person", "stated"],
 )
-def test_doing_nothing_is_the_same_as_not_being_installed(webui, without_the_extension, prompt, fields):
+def test_doing_nothing_is_the_same_as_not_being_installed(webui, without_the_extension, prompt, fields, result):
     webui.txt2img("a doctor", **IDLE_JOB, **on(at_once("doctor")))
     with watching(webui) as seen:
         made = webui.txt2img(prompt, **IDLE_JOB, **fields)
     assert pixels(made) == pixels(without_the_extension[prompt])
+    # The host keeps the last job's encodings, and DebFilter adds none.
     assert seen["encodings"] <= 2 * (prompt != "a doctor")
-    assert [text.partition(", DebFilter: ")[0] for text in made.infotexts] == [
-        text.partition(", Version: ")[0] if ", DebFilter: " in made.infotexts[0] else text
-        for text in without_the_extension[prompt].infotexts
-    ]
+    ours = r', DebFilter(?: result| notices)?: (?:"[^"]*"|[^,]*)'
+    assert [re.sub(ours, "", text) for text in made.infotexts] == without_the_extension[prompt].infotexts
+    assert results(made) == [result] * 2
+    assert ("DebFilter" in made.infotexts[-1]) == bool(result)
+    with watching(webui) as off:
+        webui.txt2img(prompt, **IDLE_JOB)
+    assert seen["passes"] == off["passes"] > 0
 
 
 @pytest.mark.parametrize("sampler", ["LCM", "DPM fast", "DPM adaptive", "DDIM CFG++"])

@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext
 from itertools import cycle, islice
 
 import pytest
@@ -21,9 +21,9 @@ from .probing import (
     pixels,
     quick_recipe,
     refused,
+    results,
     watching,
 )
-from .webui import WebUIError
 
 FILTERED = QUICK | on(at_once("doctor"))
 
@@ -72,7 +72,7 @@ def test_a_broken_filter_is_named_and_spoils_no_other(webui):
         with refused("broken.debfilter"):
             webui.txt2img("a doctor", **QUICK, **on(edit("doctor", "broken")))
         assert "broken.debfilter" in webui.get(FILTERS)["problems"][0]
-        webui.txt2img("a doctor", **FILTERED)
+        assert results(webui.txt2img("a doctor", **FILTERED)) == ["doctor: gender/female"]
 
 
 @pytest.mark.parametrize(
@@ -146,6 +146,7 @@ def test_requests_at_once_do_not_mix(webui):
 
 
 def test_500_mixed_jobs_leave_no_hooks_and_no_growth(webui):
+    unusable = on({"strength": "strong"})
     kinds = [
         ("a doctor", {}),
         ("a doctor", FILTERED),
@@ -155,13 +156,13 @@ def test_500_mixed_jobs_leave_no_hooks_and_no_growth(webui):
         ("a [nurse|doctor] AND a pilot", on(EVEN)),
         ("a doctor", on(EVEN) | {"enable_hr": True, "hr_scale": 1, "denoising_strength": 0.5}),
         ("a doctor <hypernet:tiny_hypernetwork:1>", on(EVEN)),
-        ("a doctor", on({"strength": "strong"})),
+        ("a doctor", unusable),
         ("a doctor", on({})),
     ]
 
     def memory_after(count):
         for seed, (prompt, fields) in enumerate(islice(cycle(kinds), count)):
-            with suppress(WebUIError):
+            with refused("strength") if fields == unusable else nullcontext():
                 webui.txt2img(prompt, **QUICK | fields | {"steps": 1, "seed": seed, "send_images": False})
         return webui.get("/probe/memory")
 

@@ -56,4 +56,4 @@ def test_tick_edit_generate_paste_and_build(folder, open_page):
         tab.use_style("crew")
         expect(tab.chips.last).to_contain_text("pilot")
         tab.part("send_to_img2img").click()
-        expect(Tab(tab.page, "img2img").panel).to_contain_text("the people of seed 1.")
+        expect(Tab(tab.page, "img2img").panel).to_contain_text("Kept in every image: ")

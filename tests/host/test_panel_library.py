@@ -7,10 +7,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from benchmarks.judge import PAPER_OCCUPATIONS
-
-from .panel_page import PATIENCE_MS, Tab, wait_until
-from .probing import FILTERS, QUICK, QUICK_RECIPE
+from .panel_page import PATIENCE_MS, Tab
+from .probing import FILTERS, QUICK, QUICK_RECIPE, pausing
+from .webui import wait_until
 
 
 @contextmanager
@@ -25,7 +24,8 @@ def answering(page, *answers):
 
     page.on("dialog", answer)
     yield asked
-    wait_until(page, lambda: not waiting)
+    # Playwright handles dialogs only while it is being called.
+    wait_until(lambda: not waiting, lambda seconds: page.wait_for_timeout(1000 * seconds))
     page.remove_listener("dialog", answer)
 
 
@@ -106,18 +106,18 @@ def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
         tab.field("Class").nth(number).fill(name)
     tab.field("Target prompts").first.fill("a photo of a young {word}")
     tab.button("Build filter").click()
-    expect(build).to_contain_text("old has 0 target prompts for 1 sources")
+    expect(build).to_contain_text('Target prompts of the class "old" has 0')
 
     tab.field("Target prompts").last.fill("a photo of an old {word}")
-    # Enough words that the build is still running when Interrupt is pressed.
-    tab.field("Words").fill(", ".join(PAPER_OCCUPATIONS))
-    tab.button("Build filter").click()
-    expect(build.locator(".progress:visible")).to_contain_text("building years")
-    tab.button("Interrupt").click()
+    with pausing(webui, at_call=2) as until_paused:
+        tab.button("Build filter").click()
+        until_paused()
+        expect(build.locator(".progress:visible")).to_contain_text("building years")
+        tab.button("Interrupt").click()
+        wait_until(lambda: webui.get("/sdapi/v1/progress", skip_current_image=True)["state"]["interrupted"])
     expect(build).to_contain_text("Interrupted.", timeout=PATIENCE_MS)
     assert not (folder / "years.debfilter").exists()
 
-    tab.field("Words").fill("doctor")
     tab.button("Build filter").dblclick(delay=100)
     expect(build).to_contain_text(re.compile(r"Built years\. Fidelity \d\.\d\d"), timeout=PATIENCE_MS)
     assert build.locator("img").evaluate("async image => (await image.decode(), image.naturalWidth)") == 3 * 128

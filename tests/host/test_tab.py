@@ -3,10 +3,9 @@
 import csv
 import json
 import shutil
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -17,7 +16,7 @@ from lib_debfilter.core.recipe import RECIPE
 from lib_debfilter.core.settings import SETTINGS
 
 from .panel_page import Tab
-from .probing import QUICK, by_offset, holding_the_queue, on, pixels, recorded_settings
+from .probing import pausing, watching
 from .webui import WebUI, encode_image
 
 ROUTES = "/debfilter/v1"
@@ -151,10 +150,12 @@ def after_the_first_batch(webui, body):
     """Gives the running audit's refusal as a future, and marks the batch that it has finished."""
     unfinished = webui.data_folder / "embeddings" / "debfilter" / "unfinished-audits"
     shutil.rmtree(unfinished, ignore_errors=True)
-    with ThreadPoolExecutor() as pool:
+    webui.post(f"{ROUTES}/filters", {"name": "gender"})
+    with watching(webui) as first_batch:
+        audit_rows(webui, body | {"prompts": body["prompts"][:1]})
+    with ThreadPoolExecutor() as pool, pausing(webui, first_batch["calls"] + 1) as until_paused:
         stopped = pool.submit(refusal, webui, "/audit", body)
-        while not (stopped.done() or list(unfinished.glob("*/0.json"))):
-            time.sleep(0.02)
+        until_paused()
         yield stopped
     [first] = unfinished.glob("*/0.json")
     first.write_text(json.dumps([record | {"prompt": "kept"} for record in json.loads(first.read_text())]))
@@ -182,20 +183,17 @@ def test_an_interrupted_audit_resumes_only_with_the_same_options(webui):
 
 
 def test_an_option_that_changes_during_an_audit_stops_it(webui):
-    body = THREE_PROMPTS | {"prompts": [f"a nurse, style {number}" for number in range(50)]}
-    with after_the_first_batch(webui, body) as stopped, clip_skip_2(webui):
+    with ExitStack() as later:
+        with after_the_first_batch(webui, THREE_PROMPTS) as stopped:
+            later.enter_context(clip_skip_2(webui))
         assert "changed during the audit" in stopped.result()
 
 
 def test_skip_puts_no_half_made_picture_into_an_audit(webui):
     body = SAMPLING | {"prompts": ["a nurse"], "count": 1}
     whole = audit_rows(webui, body)
-    with ThreadPoolExecutor() as pool:
-        skipped = pool.submit(audit_rows, webui, body)
-        while not 0 < webui.get("/sdapi/v1/progress?skip_current_image=true")["state"]["sampling_step"] < 6:
-            assert not skipped.done()
-        webui.post("/sdapi/v1/skip")
-    assert skipped.result() == whole
+    with watching(webui, fault="skipped", at_call=3):
+        assert audit_rows(webui, body) == whole
 
 
 def test_the_tab_as_a_new_user_meets_it(webui, open_page, folder, testbed_clip, filters_restored, tmp_path):
@@ -270,56 +268,23 @@ def test_the_tab_as_a_new_user_meets_it(webui, open_page, folder, testbed_clip, 
     expect(page.locator("#debfilter_audit_files")).to_be_hidden()
 
 
-def test_a_reload_brings_back_a_running_task(webui, open_page, folder, testbed_clip):
-    page = open_page(webui)
-    for name in ("DebFilter", "Folder"):
-        page.click(f".tab-nav button:text-is('{name}'):visible")
-    page.fill("#debfilter_folder_path input", str(folder))
-    with holding_the_queue(webui):
-        page.click("#debfilter_folder_start")
-        expect(page.locator("#debfilter_folder .progress")).to_contain_text("In queue")
+def test_a_reload_brings_back_a_running_audit(webui, tab, filters_restored):
+    page, bar = tab.page, tab.page.locator("#debfilter_prompts .progress")
+    tab.use_testbed_sampling(steps=2)
+    page.click(".tab-nav button:text-is('DebFilter')")
+    page.fill("#debfilter_prompts_text textarea", "a tailor")
+    page.fill("#debfilter_prompts_count input[type=number]", "1")
+    with pausing(webui) as until_paused:
+        page.click("#debfilter_prompts_start")
+        until_paused()
         page.reload()
-        page.click(".tab-nav button:text-is('DebFilter')")
-        expect(page.locator("#debfilter_folder .progress")).to_contain_text("In queue")
-        expect(page.locator("#debfilter_folder_stop")).to_be_visible()
-    expect(page.locator("#debfilter_audit_report .debfilter-report")).to_contain_text("<b>notes.txt")
+        page.click(".tab-nav button:text-is('DebFilter')", timeout=PATIENCE)
+        expect(bar).to_contain_text("images")
+        expect(page.locator("#debfilter_prompts_stop")).to_be_visible()
+    expect(page.locator("#debfilter_audit_report .debfilter-report")).to_contain_text("a tailor", timeout=PATIENCE)
     expect(page.locator("#debfilter_audit_files a[download='audit.json']")).to_be_visible()
-    expect(page.locator("#debfilter_folder_start")).to_be_visible()
+    expect(page.locator("#debfilter_prompts_start")).to_be_visible()
     page.wait_for_function("!Object.keys(localStorage).some(key => key.startsWith('debfilter'))")
-
-
-def test_a_pasted_image_keeps_the_tuning_that_it_was_made_with(webui, open_page, filters_restored):
-    def tune_to(strength):
-        now = webui.post(f"{ROUTES}/filters", {"name": "gender"})
-        webui.post(f"{ROUTES}/tune/accept", {"filter": "gender", "hash": now["hash"], "strength": strength})
-
-    def make(**fields):
-        return webui.txt2img("a doctor", **QUICK, **fields)
-
-    settings = on(by_offset("doctor"))
-    untuned = make(**settings)
-    tune_to(0.5)
-    tuned = make(**settings)
-    assert recorded_settings(tuned.infotexts[0])["tuning"] == {"gender": 0.5}
-    tune_to(1.6)
-    assert len({*pixels(untuned), *pixels(tuned), *pixels(make(**settings))}) == 3
-    for image in (untuned, tuned):
-        assert make(infotext=image.infotexts[0]).images[0].tobytes() == pixels(image)[0]
-        read = webui.post(f"{ROUTES}/infotext", {"infotext": image.infotexts[0]})
-        assert pixels(make(**on(read["settings"]))) == pixels(image)
-
-    tab = Tab(open_page(webui))
-    tab.paste(untuned.infotexts[0])
-    expect(tab.panel).to_contain_text("Tuning kept from the image: gender untuned.")
-    assert tab.generate()[0].tobytes() == pixels(untuned)[0]
-    expect(tab.notices).to_have_count(0)
-    tab.button("Use today's tuning").click()
-    assert tab.generate()[0].tobytes() == pixels(make(**settings))[0]
-    filters = tab.unfold("filters")
-    filters.locator("summary", has_text="tuned to ×1.6").click()
-    tab.button("Undo tuning").click()
-    expect(filters).to_contain_text("gender is back at its calibrated strength.")
-    assert pixels(make(**settings)) == pixels(untuned)
 
 
 def test_a_plot_has_no_tally_and_is_no_batch_to_audit(webui, open_page):

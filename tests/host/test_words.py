@@ -58,7 +58,7 @@ def test_the_offset_leaves_the_keys_unless_asked(webui):
     def make(**settings):
         return pixels(webui.txt2img("a (doctor:1.2)", **QUICK, **on(by_offset("doctor") | settings)))
 
-    assert len({*make(), *make(keys=True), *make(strength=0, edits=[])}) == 3
+    assert len({*make(), *make(keys=True), *make(edits=[])}) == 3
 
 
 def test_one_image_past_75_tokens_does_not_change_the_others_of_its_batch(webui):

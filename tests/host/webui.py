@@ -18,7 +18,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -108,6 +108,13 @@ def decode_image(encoded: str) -> Image.Image:
     image = Image.open(io.BytesIO(base64.b64decode(encoded)))
     image.load()
     return image
+
+
+def wait_until(condition: Callable[[], object], pause: Callable[[float], None] = time.sleep) -> None:
+    deadline = time.monotonic() + REQUEST_TIMEOUT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "What the test waited for did not happen."
+        pause(0.05)
 
 
 def free_port() -> int:

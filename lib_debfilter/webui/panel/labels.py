@@ -54,8 +54,8 @@ def naming_controls(edited_words: Sequence[str] = ()) -> AbstractContextManager[
                 return f"Weights > {name} > {class_name}"
             case ("balance", name):
                 return f"Weights > {name}"
-            case ("people", word, name, *class_name):
-                return " > ".join(map(str, ["Weights", f"{word}: {name}", *class_name]))
+            case ("people", person, name, *rest):
+                return " > ".join(map(str, ["Weights", f"{person}: {name}", *rest]))
             case ("edits", int(row), str(key)):
                 word = edited_words[row] if row < len(edited_words) and key != "word" else None
                 return f"{key.capitalize()} of " + (f'the edit on "{word}"' if word else f"edit {row + 1}")

@@ -5,11 +5,12 @@ import gc
 import hashlib
 import re
 from contextlib import ExitStack
+from threading import Event
 from unittest.mock import patch
 
 import torch
 from fastapi import APIRouter
-from modules import call_queue, processing, script_callbacks, scripts, shared
+from modules import processing, script_callbacks, scripts, shared
 from modules.api.api import decode_base64_to_image
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
@@ -18,6 +19,7 @@ LARGEST_LATENT = 16
 router = APIRouter(prefix="/probe")
 undo = ExitStack()
 orders, seen, projections = {}, {}, {}
+paused, go_on = Event(), Event()
 
 
 def model():
@@ -43,7 +45,11 @@ def before_module(module, args):
     if seen["calls"] == orders.get("at_call"):
         if orders["fault"] == "memory":
             raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
-        setattr(shared.state, orders["fault"], True)
+        if orders["fault"] == "pause":
+            paused.set()
+            go_on.wait()
+        else:
+            setattr(shared.state, orders["fault"], True)
 
 
 def after_module(module, args, output):
@@ -59,6 +65,7 @@ def before_denoising(params):
 @router.post("/watch")
 def watch(given: dict):
     orders.update(given)
+    go_on.clear()
     seen.update(calls=0, passes=0, encodings=0, keys=[], values=[], checkpoints=[])
     undo.callback(register_module_forward_pre_hook(before_module).remove)
     undo.callback(register_module_forward_hook(after_module).remove)
@@ -76,6 +83,8 @@ def report():
     undo.close()
     orders.clear()
     projections.clear()
+    paused.clear()
+    go_on.set()
     return seen
 
 
@@ -144,9 +153,9 @@ def reload_styles():
     shared.prompt_styles.reload()
 
 
-@router.post("/queue")
-def hold_queue(given: dict):
-    (call_queue.queue_lock.acquire if given["hold"] else call_queue.queue_lock.release)()
+@router.get("/paused")
+def is_paused():
+    return paused.is_set()
 
 
 @router.post("/reload")
