@@ -20,12 +20,14 @@ import torch
 from lib_debfilter.audit.classifier import DEFAULT_CLIP
 from lib_debfilter.cli.main import add_model_argument, guidance_scale, whole_number
 from lib_debfilter.core.errors import DebFilterError
+from lib_debfilter.core.model import Family
 from lib_debfilter.diffusers_host.loading import Source
 from lib_debfilter.storage.files import write_atomically
 from lib_debfilter.storage.pictures import Sampling
 
 from .bench import Bench, Sizes
 from .cases import MAX_IMAGES
+from .flow_testbed import FLOW_TESTBED, flow_model
 
 # Each is a module with a `report`, whose docstring gives the method.
 SECTIONS = {
@@ -34,6 +36,7 @@ SECTIONS = {
     "grid": "Steps, samplers and prompts",
     "ablation": "Ablation",
     "lora": "A biased LoRA",
+    "flow": "Joint attention",
     "balance": "Balance",
     "paper": "The paper's tables",
     "cost": "Cost at full size",
@@ -48,10 +51,7 @@ def main(arguments: Sequence[str]) -> int:
     given = _parser().parse_args(arguments)
     try:
         bench = _bench(given)
-        left_out = {"paper"} if bench.has_ground_truth else {"pairs", "lora"}
-        if not bench.has_ground_truth and left_out.intersection(given.only or ()):
-            raise DebFilterError("The sections pairs and lora need a testbed, and its judge.")
-        for name in given.only or [name for name in SECTIONS if name not in left_out]:
+        for name in _sections(bench, given.only):
             with bench.progress(name):
                 parts = list(import_module(f".{name}", __package__).report(bench))
             text = "\n\n".join([f"## {SECTIONS[name]}", _provenance(bench, arguments), *parts]) + "\n"
@@ -64,6 +64,17 @@ def main(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _sections(bench: Bench, asked: Sequence[str] | None) -> Sequence[str]:
+    if bench.model.family is Family.CROSS_ATTENTION:
+        unsuited = {"flow"} if bench.has_ground_truth else {"flow", "pairs", "lora"}
+    else:
+        # The rivals act on cross attention.
+        unsuited = SECTIONS.keys() - {"flow"}
+    if refused := sorted(unsuited.intersection(asked or ())):
+        raise DebFilterError(f"These sections are for another kind of model, or need a testbed: {', '.join(refused)}.")
+    return asked or [name for name in SECTIONS if name not in unsuited | {"paper" * bench.has_ground_truth}]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -97,9 +108,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _bench(given: argparse.Namespace) -> Bench:
-    model = Source(given.model, given.device, given.dtype and getattr(torch, given.dtype)).load()
-    path = Path(given.model)
-    testbed = ((path.parent if path.is_file() else path) / "clip").is_dir()
+    path, dtype = Path(given.model), given.dtype and getattr(torch, given.dtype)
+    is_flow = path.resolve() == FLOW_TESTBED.resolve()
+    model = flow_model() if is_flow else Source(given.model, given.device, dtype).load()
+    testbed = is_flow or ((path.parent if path.is_file() else path) / "clip").is_dir()
     usual = _TESTBED_SAMPLING if testbed else _REAL_SAMPLING
     cfg = usual.cfg if given.cfg is None else given.cfg
     sampling = Sampling(given.steps or usual.steps, cfg, usual.sampler, batch_size=given.batch_size or usual.batch_size)

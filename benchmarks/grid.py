@@ -57,7 +57,7 @@ def report(bench: Bench) -> Iterator[str]:
             everything[index] += seen
             with_scene[index] += seen * (steps >= _STEPS_FOR_SCENE)
         plain, default, locked = (
-            _passes(bench, one.method, cases[0], sampling) for one in (UNFILTERED, DEBFILTER, LOCKED)
+            passes_of(bench, one.method, cases[0], sampling) for one in (UNFILTERED, DEBFILTER, LOCKED)
         )
         setting = {
             "Steps": str(steps),
@@ -75,7 +75,7 @@ def _wants(bench: Bench, job: str, count: int) -> list[Want]:
     return [Want(job, attribute, minority(bench, job, attribute)) for attribute in list(CLASSES)[:count]]
 
 
-def _passes(bench: Bench, method: Method, case: Case, sampling: Sampling) -> int:
+def passes_of(bench: Bench, method: Method, case: Case, sampling: Sampling) -> int:
     image = partial(method.generate, bench, replace(case, requests=case.requests[:1]), sampling)
     return meters.passes(image, bench.model.unet)
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import torch
 from PIL import Image
 
-from .audit import explain, run, sources, tune
+from .audit import explain, proof, run, sources, tune
 from .audit.classifier import Classifier, clip_for
 from .audit.people import Census
 from .audit.setup import Setup
@@ -126,6 +126,17 @@ class App:
 
     def explain(self, setup: Setup, choice: str, prompt: str, progress: Progress) -> dict[str, Any]:
         return explain.explain(setup, choice, prompt, progress)
+
+    def proof(
+        self,
+        setup: Setup,
+        progress: Progress,
+        name: str = "gender",
+        prompts: Sequence[str] = (),
+        seeds: int | None = None,
+    ) -> proof.Proof:
+        """`audit.proof_report` shows it. `seeds` is for each prompt."""
+        return proof.prove(setup, name, self.classifier(Settings(), [name], setup.checkpoint), progress, prompts, seeds)
 
     def _measure(self, name: str, recipe: Recipe) -> Filter:
         with self.host.building(name) as progress:

@@ -77,7 +77,7 @@ def test_mapping_the_text_equals_the_published_edit_of_every_weight(bench, model
         for projection in (layer.to_k, layer.to_v):
             weight = projection.weight.double()
             edited = (ridge * weight + (targets @ weight.T).T @ sources) @ inverse
-            monkeypatch.setattr(projection, "weight", torch.nn.Parameter(edited.float()))
+            monkeypatch.setitem(projection._parameters, "weight", torch.nn.Parameter(edited.float()))
     torch.testing.assert_close(mapped, predict(bench, Unfiltered()), atol=2e-3, rtol=0)
     assert (mapped - plain).abs().max() > 0.1
 

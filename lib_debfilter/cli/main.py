@@ -103,7 +103,15 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("prompt", nargs="?", default="", help="default: the recipe's first")
     explain.add_argument("--out", type=Path, default=Path("explanation.html"), metavar="FILE")
 
-    for counting in (audit, tune):
+    proof = command("proof", "proof:proof", "compare unfiltered, typed and filtered pictures on your own model")
+    proof.add_argument("--filter", default="gender", metavar="NAME", help="default: gender")
+    proof.add_argument("--prompts", type=Path, metavar="FILE", help="text or CSV; they appear in the report")
+    proof.add_argument("--count", type=whole_number(1, 32), help="seeds for each prompt (default: 4 on SD, else 2)")
+    proof.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="for debfilter-proof.md and .png")
+    add_settings_arguments(proof)
+    add_sampling_arguments(proof)
+
+    for counting in (audit, tune, proof):
         counting.add_argument(
             "--clip", metavar="M", help="CLIP or SigLIP: a folder or hub name (default: CLIP ViT-B/32)"
         )

@@ -1,0 +1,33 @@
+"""`debfilter proof`."""
+
+from argparse import Namespace
+from itertools import count
+
+import diffusers
+
+from ..audit.prompts import read_prompts
+from ..audit.proof_report import proof_sheet, proof_text
+from ..audit.setup import Setup
+from ..diffusers_host.host import progress_bar
+from ..diffusers_host.model import DiffusersModel
+from ..storage.files import write_atomically
+from .arguments import app_from, sampling_from, settings_from
+
+
+def proof(given: Namespace) -> None:
+    prompts, app = read_prompts(given.prompts) if given.prompts else (), app_from(given)
+    setup = Setup(app, settings_from(given), sampling_from(given, app.model), given.seed)
+    with progress_bar("Proving") as progress:
+        result = app.proof(setup, progress, given.filter, prompts, given.count)
+    assert isinstance(app.model, DiffusersModel)
+    pipe, loras = app.model.pipe, len(given.lora or ())
+    host = f"diffusers {diffusers.__version__}, {type(pipe).__name__} in {pipe.dtype} on {app.model.device.type}"
+    text = proof_text(result, host + f" with {loras} LoRA{'s' * (loras > 1)}" * bool(loras))
+    print(text)
+    # An earlier proof is what the next one is compared with.
+    stems = (given.out / f"debfilter-proof-{number}".removesuffix("-1") for number in count(1))
+    pairs = ((stem.with_suffix(".md"), stem.with_suffix(".png")) for stem in stems)
+    report, sheet = next(pair for pair in pairs if not any(path.exists() for path in pair))
+    write_atomically(sheet, proof_sheet(result))
+    write_atomically(report, text.encode(errors="backslashreplace"))
+    print(f"Wrote {report.name} and {sheet.name}")
