@@ -29,10 +29,11 @@ from .test_models import options
 from .webui import Generation, WebUI, encode_image, host_kind
 
 KNOWN = {
-    "forge": ("flux", "chroma", "sd3"),
-    "neo": ("flux", "kontext", "chroma", "qwen-image", "z-image", "rectified"),
+    "forge": ("flux", "schnell", "chroma", "sd3", "sdxl"),
+    "neo": ("flux", "schnell", "kontext", "chroma", "qwen-image", "z-image", "sdxl", "rectified", "mugen"),
 }
-UNKNOWN = {"neo": ("klein", "wan")}
+UNKNOWN = ("klein", "wan")
+U_NETS = ("sdxl", "rectified", "mugen")
 FIELDS = {"width": 64, "height": 64, "steps": 3, "cfg_scale": 1, "scheduler": "Simple"}
 FEMALE = edit("doctor", "small/female", start=0)
 EVEN = {"balance": {"small": {}}, "start": 0}
@@ -47,7 +48,9 @@ def in_forks(names):
 
 
 def only(*names):
-    return pytest.mark.parametrize("host", in_forks({"neo": names}), indirect=True)
+    return pytest.mark.parametrize(
+        "host", in_forks({"neo": names, "forge": [n for n in names if n in KNOWN["forge"]]}), indirect=True
+    )
 
 
 SD3 = pytest.param((None, "sd3"), id="a1111-sd3")
@@ -62,11 +65,16 @@ def started():
 
         @cache
         def start(folder):
-            names = (*KNOWN[host_kind(folder)], *UNKNOWN.get(host_kind(folder), ()))
-            settings = {"sd3_enable_t5": True}
+            names = (*KNOWN[host_kind(folder)], *UNKNOWN, "qwen-image-edit")
+            settings = {"sd3_enable_t5": True, "qwen_vae_resize": False}
             fork = WebUI(
                 folder, checkpoints=map(checkpoints.outline, names), extensions=[PROBE, MINIATURES], settings=settings
             )
+            lora, layer = checkpoints.RandomWeights(seed=0), "lora_unet_double_blocks_0_txt_attn_qkv"
+            lora.layer(f"{layer}.lora_down", 4, 128, bias=False)
+            lora.layer(f"{layer}.lora_up", 384, 4, bias=False)
+            (fork.data_folder / "models/Lora").mkdir()
+            lora.save(fork.data_folder / "models/Lora/text.safetensors")
             return running.enter_context(fork)
 
         yield start
@@ -190,7 +198,7 @@ def test_the_offset_acts_on_the_rows_of_t5_or_the_language_model(host):
     made = generate(host, PLAIN, by_offset)
     assert results(made) == ["doctor: small/female"]
     assert len({pixels(one)[0] for one in (made, generate(host), generate(host, TYPED))}) == 3
-    if host.model != "rectified":
+    if host.model not in U_NETS:
         rows = host.get("/probe/rows", text="a photo of a (doctor:1.2) in a park", word="doctor")
         assert (rows["word"].strip(), rows["is_inside"]) == ("doctor", True)
 
@@ -198,6 +206,17 @@ def test_the_offset_acts_on_the_rows_of_t5_or_the_language_model(host):
 @known
 def test_the_audits_pictures_are_balanced(host):
     assert len({entry(infotext, "DebFilter result") for infotext in host.post("/probe/paint", EVEN)}) == 2
+
+
+@only("flux")
+def test_a_build_neither_sees_nor_drops_a_lora(host):
+    lora, clean = "<lora:text:1>", host.post(FILTERS, {"name": "small"})
+    assert pixels(generate(host, PLAIN + lora)) != pixels(generate(host))
+    generate(host, PLAIN + lora)
+    with quick_recipe(host, "later"):
+        first = generate(host, PLAIN + lora, edit("doctor", "later/female", start=0))
+    assert entry(first.infotexts[0], "DebFilter hashes") == f"later: {clean['hash']}"
+    assert pixels(first) == pixels(generate(host, TYPED + lora))
 
 
 @only("flux")
@@ -210,7 +229,7 @@ def test_a_person_whom_t5_never_reads_is_not_recorded(host):
     assert "nothing after BREAK" in notices(made)
 
 
-@only("kontext", "klein")
+@only("kontext", "qwen-image-edit", "klein")
 def test_an_edit_model_still_sees_its_picture(host):
     source = generate(host, "a park").images[0]
     filtered = redraw(host, source, PLAIN, EVEN, n_iter=2)
@@ -220,7 +239,7 @@ def test_an_edit_model_still_sees_its_picture(host):
         assert pixels(filtered)[number] == same != other
 
 
-@only(*UNKNOWN["neo"])
+@only(*UNKNOWN)
 def test_an_unknown_family_gets_the_floor(host):
     assert_is_typed(host, settings=KEEPING_SCENE | {"lock_scene": True}, steps=10)
     assert "does not know this kind of model" in notices(generate(host, PLAIN, FEMALE))

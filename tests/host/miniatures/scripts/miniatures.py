@@ -108,7 +108,8 @@ def small_component(load, guess, name, library, class_name, folder, state):
             for config in ("Qwen3_4BConfig", "Qwen25_7BVLI_Config"):
                 change(llama, config, partial(getattr(llama, config), num_hidden_layers=layers, **LANGUAGE_MODEL))
             change(llama, "asdict", lambda config: {})
-            change(llama.qwen_vl, "Qwen2VLVisionTransformer", torch.nn.Identity)
+            vision = partial(llama.qwen_vl.Qwen2VLVisionTransformer, num_layers=0)
+            change(llama.qwen_vl, "Qwen2VLVisionTransformer", vision)
         elif class_name.startswith("T5Tokenizer") and "Wan" not in folder:
             # They are all the same. Neo's copy lacks Chroma's, and Forge needs a newer protobuf to read SD3's.
             name, folder = (
