@@ -31,7 +31,7 @@ def sample(edits, steps=20, guidance=7.0, device="cpu"):
     for sigma, lower in zip(levels, [*levels[1:], 0], strict=True):
         seen = set()
 
-        def denoise(given, readings, guided=True, sigma=sigma, seen=seen):
+        def denoise(given, readings, guided=True, _=None, sigma=sigma, seen=seen):
             passes.update(prompt=1, negative=guided and guidance != 1 and given not in seen)
             seen.add(given)
             return (given + sigma**2 * torch.stack([typed * bool(one) for one in readings])) / (1 + sigma**2)

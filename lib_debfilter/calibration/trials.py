@@ -8,8 +8,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from ..core.edit import ImageEdit, Reading
-from ..core.editor import Denoiser, Editor
+from ..core.edit import Denoiser, ImageEdit, Reading
+from ..core.editor import Editor
 from ..core.model import Family
 from ..core.scene import person_mask
 from ..core.schedule import Timing, sigma_after
@@ -65,13 +65,13 @@ class Picture:
             latents = prediction.lerp(latents, lower / sigma)
         return prediction
 
-    def _denoiser(self, edit: ImageEdit, sigma: float) -> Denoiser:
+    def _denoiser(self, edit: ImageEdit, level: float) -> Denoiser:
         # A tensor is hashed by its identity.
-        unprompted = cache(lambda latents: self.probe.predict(latents, sigma, ""))
+        predict = cache(self.probe.predict)
 
-        def denoise(latents: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
-            prompted = self.probe.predict(latents, sigma, edit.readings[readings[0]].text)
-            return self._guided(prompted, partial(unprompted, latents)) if guided else prompted
+        def denoise(latents: Tensor, readings: Sequence[int], guided: bool = True, sigma: float | None = None) -> Tensor:
+            prompted = predict(latents, sigma or level, edit.readings[readings[0]].text)
+            return self._guided(prompted, partial(predict, latents, sigma or level, "")) if guided else prompted
 
         return denoise
 

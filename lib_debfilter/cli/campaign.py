@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image
@@ -98,7 +99,8 @@ class Campaign:
 
     def _hash(self, request: Request) -> str:
         """Of all that decides the picture. The letter keeps a spreadsheet from taking it for a number."""
-        choices = self._plan(request.prompt).choose(request.seed)
+        plan = self._plan(request.prompt)
+        choices = [*plan.choose(request.seed), *dict.fromkeys(chain(*plan.members(request.seed)))]
         self._job.prepare(self._app.model, (choice.filter_name for choice in choices))
         filters = [(str(choice), self._job.infotext([choice])[HASHES_KEY]) for choice in choices]
         return f"r{digest([self._shared, request.prompt, request.seed, filters])}"

@@ -37,7 +37,7 @@ class Manifest:
             self._rewrite()
         if self.lists(file, request):
             return
-        people = [(one.word, recipes[one.filter_name].attribute, one.class_name) for one in picture.choices]
+        people = [(one.person, recipes[one.filter_name].attribute, one.class_name) for one in picture.choices]
         rows = []
         for person in people or [("", "", "")]:
             cells = as_cells([file, picture.request.seed, picture.request.prompt, *person, request])

@@ -27,6 +27,24 @@ def allocate(seed: int, mixes: Sequence[Sequence[float]]) -> list[int]:
     return classes
 
 
+def allocate_member(seed: int, member: int, mixes: Sequence[Sequence[float]], own: Sequence[int]) -> list[int]:
+    """The classes of a group's member, counted from 0. `own` are those that the seed has in these mixes.
+
+    However many members there turn out to be, they are as even as their number allows, and so is each over seeds.
+    """
+    quotas = [_quota(tuple(weights)) for weights in mixes]
+    turns = iter(allocate(member, [quota for quota in quotas if max(quota) == 1]))
+    weighted = iter(allocate(seed + member, [quota for quota in quotas if max(quota) > 1]))
+
+    def rotated(quota: Quota, first: int) -> int:
+        wanted = [number for number, part in enumerate(quota) if part]
+        return wanted[(wanted.index(first) + wanted.index(next(turns))) % len(wanted)]
+
+    return [
+        next(weighted) if max(quota) > 1 else rotated(quota, first) for quota, first in zip(quotas, own, strict=True)
+    ]
+
+
 def period(mixes: Sequence[Sequence[float]]) -> int:
     """After so many seeds, every mix repeats its classes."""
     quotas = [tuple(part for part in _quota(tuple(weights)) if part) for weights in mixes]

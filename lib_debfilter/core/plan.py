@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from .allocate import allocate, period
+from .allocate import allocate, allocate_member, period
 from .errors import DebFilterError
 from .infotext import escaped
-from .members import Place
+from .members import MAX_MEMBERS, Place, dealt, split_member
 from .recipe import Recipe
 from .settings import Edit, Settings
 from .subjects import Subject, find_subjects
@@ -23,6 +23,8 @@ NO_PERSON = "No person was found in the prompt, so nothing was balanced."
 # Taken for a plural.
 _GROUP_SIZE = 3
 _NUMBERED = re.compile(r"(.+) no\. (\d{1,4})")
+# Nothing shows which plural a face belongs to.
+_PLURALS = ""
 _BUILT_IN_ATTRIBUTES = ("gender", "age", "skin-tone")
 
 
@@ -38,10 +40,13 @@ class Choice:
     # For one member of a group, once the picture shows them.
     place: Place | None = None
 
+    @property
+    def person(self) -> str:
+        return f"{self.word} at {self.place}" if self.place else self.word
+
     def __str__(self) -> str:
         strength = "" if self.strength == 1 else f" x{self.strength:g}"
-        place = f" at {self.place}" if self.place else ""
-        return f"{escaped(self.word)}{place}: {self.filter_name}/{self.class_name}{strength}"
+        return f"{escaped(self.person)}: {self.filter_name}/{self.class_name}{strength}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class _Draw:
 
     outcomes: tuple[Choice | None, ...]
     weights: tuple[float, ...]
+    # People who share a word are a group, and so are the members of all plurals.
+    group: str | None = None
+    # Of the people who share a word.
+    member: int = 0
 
 
 class Plan:
@@ -58,7 +67,7 @@ class Plan:
     ) -> None:
         """`networks` has the <lora:...> tags that a host took out of the prompt. They may name a character."""
         check_prompt_length(prompt, negative)
-        self.prompt, self._settings, self.recipes = prompt, settings, recipes
+        self.prompt, self.settings, self.recipes = prompt, settings, recipes
         self.has_networks = bool(networks)
         self.subjects = find_subjects(
             f"{prompt}\n{networks}", negative, include=settings.include, exclude=settings.exclude, cues=_cues(recipes)
@@ -83,6 +92,14 @@ class Plan:
         manual = [] if self.is_kept else self._manual_draws(_attributes_at(filter(None, kept), recipes))
         balanced = [] if self.is_kept else list(self._balanced_draws())
         self._draws = [*balanced, *manual, *(_Draw((choice,), (1.0,)) for choice in kept if choice)]
+        # A group's draws of one filter and mix take their classes from one count.
+        self._counts: list[Hashable] = [
+            index
+            if draw.group is None
+            else (draw.group, draw.outcomes[0] and draw.outcomes[0].filter_name, draw.weights)
+            for index, draw in enumerate(self._draws)
+        ]
+        self._mixes = {count: draw.weights for count, draw in zip(self._counts, self._draws, strict=True)}
         if any(settings.mixes) and not self.subjects:
             self.notices.append(NO_PERSON)
         if balanced and self._too_many:
@@ -91,7 +108,7 @@ class Plan:
     @property
     def period(self) -> int:
         """Seeds this far apart get the same classes."""
-        return period([draw.weights for draw in self._draws])
+        return period(list(self._mixes.values()))
 
     @property
     def signature(self) -> Hashable:
@@ -107,16 +124,39 @@ class Plan:
 
     def mixes_of(self, subject: Subject) -> dict[str, Mapping[str, float]]:
         """By filter name."""
-        own = self._settings.people.get(self.own_mix_word(subject) or "", {})
+        own = self.settings.people.get(self.own_mix_word(subject) or "", {})
         taken = {self.recipes[name].attribute for name in own}
-        balance = self._settings.balance.items()
+        balance = self.settings.balance.items()
         return {name: mix for name, mix in balance if self.recipes[name].attribute not in taken} | dict(own)
 
     def choose(self, seed: int) -> list[Choice]:
-        pin = self._settings.pin
-        picks = allocate(seed if pin is None else pin, [draw.weights for draw in self._draws])
-        outcomes = (draw.outcomes[pick] for draw, pick in zip(self._draws, picks, strict=True))
-        return [choice for choice in outcomes if choice and choice.strength]
+        """For everyone but the members that the picture has yet to show."""
+        return self._chosen(seed, 0, lambda draw: draw.group != _PLURALS)
+
+    def members(self, seed: int) -> list[tuple[Choice, ...]]:
+        """The choices of a plural's members, in the order in which they are given out. Few pictures need them all."""
+        if all(draw.group != _PLURALS for draw in self._draws):
+            return []
+        members = (self._chosen(seed, member, lambda draw: draw.group == _PLURALS) for member in range(MAX_MEMBERS))
+        return [tuple(choices) for choices in members if choices]
+
+    def members_at(self, seed: int, places: Sequence[Place]) -> list[Choice]:
+        """What the members get if their faces are found in these places."""
+        members = dealt(self.members(seed), len(places), self.seed_of(seed))
+        return [replace(one, place=place) for own, place in zip(members, places, strict=False) for one in own]
+
+    def member_mixes(self, subject: Subject) -> list[str]:
+        """The filters whose classes are given out among a plural's members."""
+        firsts = (draw.outcomes[0] for draw in self._draws if draw.group == _PLURALS)
+        return [one.filter_name for one in firsts if one and one.strength and subject.span in one.spans]
+
+    def seed_of(self, seed: int) -> int:
+        """The one that decides the classes of an image with this seed."""
+        return seed if self.settings.pin is None else self.settings.pin
+
+    def is_shared(self, subject: Subject, filter_name: str) -> bool:
+        """Whether a group's members get one class between them."""
+        return subject.tie is not None and self.recipes[filter_name].attribute in subject.tie.shared
 
     def why_left_alone(self, subject: Subject, filter_name: str) -> str | None:
         """None if the filter balances this subject."""
@@ -127,11 +167,13 @@ class Plan:
             return "set by an edit"
         if subject.person in self._too_many:
             return f"not among the first {MAX_PEOPLE} people"
-        return subject.skipped or subject.stated.get(attribute)
+        is_tied = subject.tie and attribute in subject.tie.left
+        tied = f"a mix would decide who makes up {subject.tie.label}" if subject.tie and is_tied else None
+        return subject.skipped or subject.stated.get(attribute) or tied
 
     def subject_at(self, span: Span) -> Subject | None:
         """Whom a word names, or else whose class it states."""
-        named = (subject for subject in self.subjects if overlap(span, _span(subject)))
+        named = (subject for subject in self.subjects if overlap(span, subject.span))
         stated = (s for s in self.subjects if any(self.states(span, s, attribute) for attribute in s.stated_at))
         return next(named, None) or next(stated, None)
 
@@ -147,37 +189,22 @@ class Plan:
     def states(span: Span, subject: Subject, attribute: str) -> bool:
         return any(overlap(span, other) for other in subject.stated_at.get(attribute, ()))
 
-    def follow(self, first: "Plan", seed: int) -> dict[Choice, Choice]:
-        """For a later pass with this prompt: its choices, each with the first pass's choice that it carries on.
-
-        Whoever was chosen in the first pass stays that person. Someone new stands for themselves.
-        """
-        earlier = first.choose(seed)
-        if self.prompt == first.prompt:
-            return dict(zip(earlier, earlier, strict=True))
-        pairs = _match_people(self.people, first.people)
-        known = {subject.start for mentions, _ in pairs for subject in mentions}
-        edited_words = {edit.word.casefold() for edit in self._settings.edits if find_word(edit.word, first.prompt)}
-        # A face pass often has a prompt such as "detailed face", which can only mean the one person there is.
-        faces = find_word("face", self.prompt)[:1] if len(first.people) == 1 and not self.subjects else []
-        choices = {
-            choice: choice
-            for choice in self.choose(seed)
-            if choice.spans[0][0] not in known and choice.word.casefold() not in edited_words
-        }
-        for choice in earlier:
-            attribute, found = self.recipes[choice.filter_name].attribute, find_word(choice.word, self.prompt)
-            mentions = next((now for now, then in pairs if {_span(s) for s in then} & set(choice.spans)), None)
-            if mentions is None:
-                spans = found or faces
-            else:
-                retyped = [span for span in found if self.states(span, mentions[0], attribute)]
-                spans = retyped or [_span(subject) for subject in mentions if subject.is_open(attribute)]
-            if spans:
-                choices[replace(choice, spans=tuple(spans))] = choice
-        return choices
+    def _chosen(self, seed: int, member: int, is_wanted: Callable[[_Draw], bool]) -> list[Choice]:
+        seed = self.seed_of(seed)
+        picks, choices = dict(zip(self._mixes, allocate(seed, list(self._mixes.values())), strict=True)), []
+        for count, draw in zip(self._counts, self._draws, strict=True):
+            if not is_wanted(draw):
+                continue
+            pick = picks[count]
+            if draw.group is not None:
+                own: list[Hashable] = [other for other in picks if isinstance(other, tuple) and other[0] == draw.group]
+                mixes, first = [self._mixes[other] for other in own], [picks[other] for other in own]
+                pick = allocate_member(seed, draw.member + member, mixes, first)[own.index(count)]
+            choices.append(draw.outcomes[pick])
+        return [choice for choice in choices if choice and choice.strength]
 
     def _balanced_draws(self) -> Iterator[_Draw]:
+        namesakes = Counter[tuple[str, str]]()
         for mentions in self.people:
             mixes = self.mixes_of(mentions[0])
             # A fixed order of filters: the order of keys in the user's JSON must not change who gets what.
@@ -185,17 +212,24 @@ class Plan:
                 free = [subject for subject in mentions if not self.why_left_alone(subject, name)]
                 if not free:
                     continue
-                if any(subject.plural for subject in free):
-                    self.notices.append(f'"{free[0].text}" is a group: its members share one class in each image.')
-                recipe = self.recipes[name]
-                choice = Choice(self._names[free[0].person], tuple(map(_span, free)), name, "", self._settings.strength)
+                group, member = None, 0
+                if plural := next((subject for subject in free if subject.plural), None):
+                    group = None if self.is_shared(plural, name) else _PLURALS
+                elif _NUMBERED.fullmatch(self._names[free[0].person]):
+                    group = mentions[0].text.casefold()
+                    member = namesakes[group, name]
+                    namesakes[group, name] += 1
+                recipe, spans = self.recipes[name], tuple(subject.span for subject in free)
+                choice = Choice(self._names[free[0].person], spans, name, "", self.settings.strength)
                 yield _Draw(
                     tuple(replace(choice, class_name=class_name) for class_name in recipe.classes),
                     recipe.mix(mixes[name]),
+                    group,
+                    member,
                 )
 
     def _manual_draws(self, kept: set[tuple[Span, str]]) -> list[_Draw]:
-        found = ((edit, self._place(edit, find_word(edit.word, self.prompt))) for edit in self._settings.edits)
+        found = ((edit, self._place(edit, find_word(edit.word, self.prompt))) for edit in self.settings.edits)
         placed = [(edit, one) for edit, one in found if one and not kept & _attributes_at([one], self.recipes)]
         for (edit, choice), (other, its_choice) in combinations(placed, 2):
             if set(choice.spans) & set(its_choice.spans):
@@ -212,9 +246,13 @@ class Plan:
 
     def _place_kept(self, edit: Edit) -> Choice | None:
         """On the person of that name, or else on the word, whatever the reader or the word lists now make of it."""
+        word, place = split_member(edit.word)
+        if place:
+            choice = self._place_kept(replace(edit, word=word))
+            return choice and replace(choice, place=place)
         named = [mentions for mentions in self.people if self._names[mentions[0].person] == edit.word]
         if named:
-            return self._place(edit, list(map(_span, named[0])))
+            return self._place(edit, [one.span for one in named[0]])
         numbered = _NUMBERED.fullmatch(edit.word)
         found = find_word(numbered[1] if numbered else edit.word, self.prompt)
         return self._place(edit, found[int(numbered[2]) - 1 :][:1] if numbered else found)
@@ -240,7 +278,7 @@ class Plan:
                 self._edited[subject.person].add(recipe.attribute)
                 # "developer" means all of "software developer", and "person" the nurse that they work as.
                 role = next((other for other in self.subjects if other.start == subject.same_as), subject)
-                spans.append(_span(role))
+                spans.append(role.span)
         class_name = recipe.class_named(edit.class_name, edit.filter_name)
         unique = tuple(dict.fromkeys(spans))
         return Choice(edit.word, unique, edit.filter_name, class_name, edit.strength) if spans else None
@@ -305,27 +343,8 @@ def _numbered_names(people: Sequence[Sequence[Subject]]) -> dict[int, str]:
     return names
 
 
-def _span(subject: Subject) -> Span:
-    return subject.start, subject.end
-
-
 def _cues(recipes: Mapping[str, Recipe]) -> dict[str, list[str]]:
     cues: dict[str, list[str]] = defaultdict(list)
     for recipe in recipes.values():
         cues[recipe.attribute] += recipe.cues if recipe.attribute in _BUILT_IN_ATTRIBUTES else recipe.stating_words
     return cues
-
-
-def _match_people(
-    now: Sequence[list[Subject]], then: Sequence[list[Subject]]
-) -> list[tuple[list[Subject], list[Subject]]]:
-    """Pair people by their word, and the rest by their order."""
-    missing, renamed, pairs = list(then), [], []
-    for mentions in now:
-        word = mentions[0].text.casefold()
-        if match := next((other for other in missing if any(s.text.casefold() == word for s in other)), None):
-            missing.remove(match)
-            pairs.append((mentions, match))
-        else:
-            renamed.append(mentions)
-    return pairs + list(zip(renamed, missing, strict=False))

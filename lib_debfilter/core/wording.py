@@ -2,17 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .plan import Choice, Plan
 from .recipe import ANY_GENDER, Recipe
 from .subjects import Subject, is_tag_prompt, retype
-from .words import Change, Span, overlap
+from .words import Change, Rewrite, Span, overlap
 
 _GENDERS = ("female", "male")
 # English puts them in this order, with any other attribute in the gap: "an elderly dark-skinned female nurse".
 _RANKS = {"age": 0, "skin-tone": 2, "gender": 3}
 _OTHER_RANK = 1
+_SKIN_TONE = "skin-tone"
+_PROBES = ("light-skinned ", "dark-skinned ")
 _END_OF_TAG = re.compile(r"\s*(?:[,:|\]}\n]|(?<!\\)\)|\bBREAK\b|\bAND|$)")
 _JOINED_BEFORE = re.compile(r"[\w-]*$")
 _JOINED_AFTER = re.compile(r"[\w'’-]*")
@@ -49,6 +51,15 @@ def stating(plan: Plan, choices: Sequence[Choice]) -> list[Change]:
         *(Change((at, at), "".join(f" {words}" for words in dict.fromkeys(added))) for at, added in after.items()),
         *(Change((at, at), "".join(f", {tag}" for tag in dict.fromkeys(added))) for at, added in tags.items()),
     ]
+
+
+def probing(plan: Plan, spans: Iterable[Span]) -> list[str]:
+    """The prompt with light and with dark skin for these words. Their predictions differ where the faces are."""
+    subjects = {span: plan.subject_at(span) for span in spans}
+    stated = {own for one in subjects.values() if one for own in one.stated_at.get(_SKIN_TONE, ())}
+    removed = [Change(own, "") for own in stated if not any(overlap(own, span) for span in subjects)]
+    starts = {_whole_word(plan.prompt, span)[0] for span in subjects}
+    return [Rewrite(plan.prompt, [*removed, *(Change((at, at), words) for at in starts)]).text for words in _PROBES]
 
 
 def _rank(attribute: str) -> int:

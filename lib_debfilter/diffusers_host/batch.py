@@ -8,9 +8,12 @@ from torch import Tensor
 from ..core.edit import ImageEdit
 from ..core.editor import Editor
 from ..core.errors import DebFilterError
-from ..core.job import Job
+from ..core.follow import follow
+from ..core.job import NO_MEMBERS, Job
+from ..core.model import Family
 from ..core.plan import Choice, Plan
 from ..core.settings import OFFSET
+from ..families.cross_attention.regions import AttentionBlender
 from ..families.offsets import Offsets
 from ..storage.pictures import Request
 from .architectures import Arguments, Encoding
@@ -35,6 +38,7 @@ class Batch:
         self.changes: list[Tensor] = []
         self._edits: list[ImageEdit] = []
         self._editor: Editor | None = None
+        self._blender: AttentionBlender | None = None
 
     def run(self) -> Any:
         """The pipeline's own output."""
@@ -48,7 +52,8 @@ class Batch:
     def _edited(self) -> Any:
         model, job, offsets = self._model, self._job, Offsets(self._job.settings.keys)
         for plan, request in zip(self._plans, self._requests, strict=True):
-            self._edits.append(job.edit(model, plan, self._within_reach(plan, plan.choose(request.seed))))
+            choices = self._within_reach(plan, plan.choose(request.seed))
+            self._edits.append(job.edit(model, plan, choices, seed=request.seed))
         readings = [self._encodings(edit, offsets) for edit in self._edits]
         negative = self._if_in_pieces(self.negatives[0])
         if negative is None and all(one is None for own in readings for one in own):
@@ -65,7 +70,9 @@ class Batch:
         if self._editor is None:
             self._editor = Editor(self._edits, sigmas, step.guidance, self._job.records_changes)
             self.changes = self._editor.changes
-        prediction = self._editor.denoise(step.latents, step.sigma, step)
+            if self._model.family is Family.CROSS_ATTENTION:
+                self._blender = AttentionBlender(self._model.unet, lambda image, one: step.readings[image][one].rows)
+        prediction = self._editor.denoise(step.latents, step.sigma, step, self._blender)
         for acted, acting in zip(self.acted, self._editor.acting, strict=True):
             acted |= dict.fromkeys(acting)
         return prediction
@@ -95,7 +102,7 @@ class Batch:
     def _typed_texts(self, prompts: Any) -> list[str]:
         texts = []
         for number, plan in enumerate(self._plans_of(self._for_each_image(prompts))):
-            first_choices = plan.follow(self._plans[number], self._requests[number].seed)
+            first_choices = follow(plan, self._plans[number], self._requests[number].seed)
             reading = self._job.floor(self._model, plan, self._within_reach(plan, list(first_choices)))
             self.acted[number] |= dict.fromkeys(first_choices[choice] for choice in reading.choices)
             wordless = (one for one in first_choices if one.strength < 0 or not plan.recipes[one.filter_name].phrases)
@@ -104,6 +111,7 @@ class Batch:
                 for one in wordless
                 if one not in reading.choices
             )
+            self._job.notify([NO_MEMBERS] if plan.members(self._requests[number].seed) else [])
             texts.append(reading.text)
         return texts
 

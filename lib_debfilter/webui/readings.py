@@ -119,7 +119,7 @@ def _shifted(parts: list[Any], reading: Reading, steps: Steps, model: Model, off
         placed = [replace(one, spans=tuple(places[s] for s in one.spans if s in places)) for one in reading.offsets]
         if model.family is not Family.CROSS_ATTENTION:
             return with_context(cond, offsets.add(model, text, context_of(cond), placed))
-        extra, rows = _split_extra(context_of(cond))
+        extra, rows = split_extra(context_of(cond))
         return with_context(cond, torch.cat([extra, offsets.add(model, text, rows, placed)]))
 
     shifted = []
@@ -142,7 +142,7 @@ def _equally_long(by_reading: list[list[list[Any]]]) -> list[list[list[Any]]]:
         return by_reading
 
     def repeated(entry: Any, times: int) -> Any:
-        extra, rows = _split_extra(context_of(entry.cond))
+        extra, rows = split_extra(context_of(entry.cond))
         return entry._replace(cond=with_context(entry.cond, torch.cat([extra, rows.repeat(times, 1)])))
 
     def lengthened(parts: list[Any]) -> list[Any]:
@@ -156,7 +156,7 @@ def _length(parts: list[Any]) -> int:
     return max(len(context_of(part.schedules[0].cond)) // CHUNK_ROWS for part in parts)
 
 
-def _split_extra(context: Tensor) -> Sequence[Tensor]:
+def split_extra(context: Tensor) -> Sequence[Tensor]:
     """ControlNet puts a row of its own in front of encodings that the host has cached."""
     return context.tensor_split([len(context) % CHUNK_ROWS])
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial, wraps
 from typing import Any
 
@@ -14,13 +14,14 @@ from torch import Tensor
 
 from ..core.edit import ImageEdit, Reading
 from ..core.editor import Editor
+from ..core.follow import follow
 from ..core.infotext import INFOTEXT_KEYS
-from ..core.job import Job
+from ..core.job import NO_MEMBERS, Job
 from ..core.model import Family
 from ..core.plan import NO_PERSON, Choice, Plan
 from ..core.words import Span, network_tags
 from ..families.offsets import Offsets
-from . import regions
+from . import members, regions
 from .hosts import host_class, loaded_model
 from .hosts.base import HostModel
 from .intercept import Intercept, intercept_once, replaced
@@ -42,6 +43,8 @@ class Origin:
 
     plan: Plan
     seed: int
+    # Those of its groups, once that pass has found them.
+    members: Sequence[Choice] | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Run:
         return list(self._acted[number - number % self._frames])
 
     def tally(self) -> str:
-        counts = Counter(str(choice) for acted in self._acted.values() for choice in acted)
+        counts = Counter(str(replace(choice, place=None)) for acted in self._acted.values() for choice in acted)
         return "; ".join(f"{choice} ({count})" for choice, count in sorted(counts.items())) or "nothing changed"
 
     def _get_conds(
@@ -156,8 +159,12 @@ class Run:
             self.origins[number] = Origin(plan, p.seeds[index] + self._seed_shift)
         origin = self.origins[number]
         self.job.notify(origin.plan.notices)
-        choices = plan.follow(origin.plan, origin.seed)
-        if not choices and origin.plan.choose(origin.seed):
+        # The button that upscales a finished image runs no first pass.
+        finds_members = not self._earlier and (not is_hires or getattr(p, "firstpass_image", None) is not None)
+        awaits_members = is_hires and not finds_members and not self._earlier
+        known = members.expected(origin.plan, origin.seed) if awaits_members else origin.members
+        choices = follow(plan, origin.plan, origin.seed, known)
+        if not choices and any(not choice.place for choice in origin.plan.choose(origin.seed)):
             self.job.notify(["A later pass's prompt does not leave the same person open, so it ran unfiltered."])
         for choice in _unread(choices, model.unread(prompt)):
             self.job.notify([f'This model reads nothing after BREAK, so "{choice.word}" was left as it is.'])
@@ -168,9 +175,10 @@ class Run:
         at_once = is_hires or bool(self._earlier) or comes_and_goes
         if model.family is Family.UNKNOWN:
             typed = self.job.floor(model, plan, list(choices))
+            self.job.notify([NO_MEMBERS] if plan.members(origin.seed) else [])
             edit = ImageEdit((Reading(prompt), typed), (1.0,)) if typed.choices else ImageEdit((typed,))
         else:
-            edit = self.job.edit(model, plan, list(choices), at_once)
+            edit = self.job.edit(model, plan, list(choices), at_once, origin.seed if finds_members else None)
         return _Image(number, plan, negative, edit, choices, schedule)
 
     def _announce(self) -> None:
@@ -217,14 +225,16 @@ class Run:
                 return sample()
             self._attach_hooks()
             sigmas = step_sigmas(sampler, options)
-            edits = [fitted(image.edit, sampler) for image in images]
+            edits = [members.in_view(fitted(one.edit, sampler), self.p, self.choices(one.number)) for one in images]
             editor = Editor(edits, sigmas * self._has_noise(sigmas), arguments["cond_scale"], self.job.records_changes)
             samples = SamplingPass(sampler, options, editor, partial(self._note_step, images, editor)).run(sample)
         for index, image in enumerate(images):
             self.changes[image.number] += [change[index].cpu() for change in editor.changes]
-            self.job.record(
-                image.edit, [own for own, name in image.choices.items() if name in self._acted[image.number]]
-            )
+            acted = self._acted[image.number]
+            self.job.record(image.edit, [*acted, *(own for own, name in image.choices.items() if name in acted)])
+            if image.edit.group and image.edit.group.probes:
+                found = [choice for choice in acted if choice.place]
+                self.origins[image.number] = replace(self.origins[image.number], members=found)
         return samples
 
     def _sample_regions(self, tiling: Any, images: Sequence[_Image], sample: Any) -> Any:
@@ -232,7 +242,7 @@ class Run:
         for image in images:
             origin = self.origins[image.number]
             plan = self.job.plan(regions.joined_prompt(tiling, image.plan.prompt), image.negative)
-            choices = plan.follow(origin.plan, origin.seed)
+            choices = follow(plan, origin.plan, origin.seed)
             reading = self.job.floor(loaded_model(), plan, list(choices))
             self._acted[image.number] |= dict.fromkeys(choices[choice] for choice in reading.choices)
             texts.append(reading.text)
@@ -252,9 +262,14 @@ class Run:
 
     def _note_step(self, images: Sequence[_Image], editor: Editor, step: int) -> None:
         for image, acting in zip(images, editor.acting, strict=True):
-            acted = {*self._acted[image.number], *(image.choices[c] for c in acting if c in image.present_at(step))}
-            ordered = (*self._acted[image.number], *image.choices.values())
-            self._acted[image.number] = {choice: None for choice in ordered if choice in acted}
+            # A pass that finds members names them itself. A hires pass's are in the record already.
+            found = [one for one in acting if one.place and image.edit.group and image.edit.group.probes]
+            is_hires = getattr(self.p, "is_hr_pass", False)
+            present = (one for one in acting if one in image.present_at(step) and not (one.place and is_hires))
+            acted = {*self._acted[image.number], *found, *(image.choices[one] for one in present)}
+            ordered = (*self._acted[image.number], *image.choices.values(), *found)
+            singles_first = sorted(dict.fromkeys(ordered), key=lambda choice: choice.place or ())
+            self._acted[image.number] = {choice: None for choice in singles_first if choice in acted}
 
 
 def _schedule(prompt: str, choices: Sequence[Choice], steps: Steps) -> list[tuple[int, Sequence[Choice]]]:

@@ -22,11 +22,12 @@ from ..core.editor import Editor
 from ..core.errors import DebFilterError
 from ..core.model import Family
 from ..core.schedule import progress_at, sigma_after
+from ..families.cross_attention.regions import AttentionBlender
 from .hosts import loaded_model
 from .hosts.base import context_of
 from .hosts.lengths import OwnLengths
 from .intercept import replaced
-from .readings import lengths_at, picked, rows_at
+from .readings import lengths_at, picked, rows_at, split_extra
 
 _NOT_REACHED = (
     "The filtered prompt never reached the model. Another extension has replaced the prompt's encoding; turn that or "
@@ -87,6 +88,10 @@ class SamplingPass:
         self._may_skip_negative = not (model.is_patched or "forward" in vars(self._denoiser.inner_model))
         self._last_edited: tuple[Any, Any, Sequence[int], int] | None = None
         self._shape: torch.Size | None = None
+        self._step_now = 0
+        # With AND, an image has several rows in the U-Net's batch.
+        has_one_part = all(len(parts) == 1 for parts in sampler.sampler_extra_args["cond"].batch)
+        self._blender = AttentionBlender(model.unet, self._encoding) if is_unet and has_one_part else None
 
     def run(self, sample: Callable[[], Tensor]) -> Tensor:
         forward = partial(self._step, self._denoiser.forward)
@@ -104,14 +109,15 @@ class SamplingPass:
             return resized
         # Not all samplers keep to their list, so this one number is read from the device before the model is called.
         value = float(level.flatten()[0])
-        sigma = _sigma_at(value, self._levels) if self._in_timesteps else value
-        scale = (1 + sigma**2) ** 0.5 if self._in_timesteps else 1.0
-        latents = _as_pictures(x * scale if self._in_timesteps else x)
+        own_sigma = _sigma_at(value, self._levels) if self._in_timesteps else value
+        latents = _as_pictures(x * self._scale(own_sigma) if self._in_timesteps else x)
         step, outputs = self._denoiser.step, {}
         with self._own_lengths(self._denoiser) as lengths, self._negative_cache(self._denoiser, len(x)) as negative:
-            rewind, seen = _random_state(), set[Tensor]()
+            rewind, negative_for = _random_state(), list[Tensor]()
 
-            def denoise(given: Tensor, readings: Sequence[int], guided: bool = True) -> Tensor:
+            def denoise(
+                given: Tensor, readings: Sequence[int], guided: bool = True, sigma: float | None = None
+            ) -> Tensor:
                 # A refiner replaces these in the middle of a call.
                 now = arguments | {key: self._sampler.sampler_extra_args[key] for key in ("cond", "uncond")}
                 carrier, parts = now["cond"], now["cond"].batch[0]
@@ -120,24 +126,42 @@ class SamplingPass:
                     weight = sum(part.weight for part in parts) * getattr(self._denoiser, "cond_scale_miltiplier", 1)
                     now["cond_scale"] = 1 / weight if weight else 1.0
                 is_simple = self._may_skip_negative and all(len(parts) == 1 for parts in carrier.batch)
-                negative.begin(reuse=is_simple and bool(seen) and (given in seen or not guided))
+                reuse = is_simple and bool(negative_for) and (given is negative_for[-1] or not guided)
+                negative.begin(reuse)
                 lengths.begin(lengths_at(carrier, readings, step))
-                if seen:
+                if negative_for:
                     rewind()
-                seen.add(given)
+                if not reuse:
+                    negative_for.append(given)
                 self._denoiser.step = step
-                output: Tensor = forward(x if given is latents else given.reshape(x.shape) / scale, level, **now)
+                at = level if sigma is None else torch.full_like(level, self._level_of(sigma))
+                sigma = sigma or own_sigma
+                output: Tensor = forward(
+                    x if given is latents else given.reshape(x.shape) / self._scale(sigma), at, **now
+                )
                 if any(readings) and carrier is self._sampler.sampler_extra_args["cond"]:
                     self._last_edited = getattr(self._denoiser, _PARAMETERS), carrier, readings, step
                 clean = given - sigma * _as_pictures(output) if self._in_timesteps else _as_pictures(output)
                 outputs[clean] = output
                 return clean
 
-            prediction = self._editor.denoise(latents, max(sigma, self._levels[0] / 10), denoise)
+            self._step_now = step
+            prediction = self._editor.denoise(latents, max(own_sigma, self._levels[0] / 10), denoise, self._blender)
         self._on_step(step)
         if prediction in outputs:
             return outputs[prediction]
-        return ((latents - prediction) / sigma if self._in_timesteps else prediction).reshape(x.shape)
+        return ((latents - prediction) / own_sigma if self._in_timesteps else prediction).reshape(x.shape)
+
+    def _scale(self, sigma: float) -> float:
+        return (1 + sigma**2) ** 0.5 if self._in_timesteps else 1.0
+
+    def _level_of(self, sigma: float) -> float:
+        return float(np.interp(sigma, self._levels, range(len(self._levels)))) if self._in_timesteps else sigma
+
+    def _encoding(self, image: int, reading: int) -> Tensor:
+        carrier = self._sampler.sampler_extra_args["cond"]
+        [part] = picked(carrier, [reading] * len(carrier.batch)).batch[image]
+        return split_extra(rows_at(part, self._step_now))[1]
 
     def _check_reached(self) -> None:
         """What the model was last given must be nearer to the edited prompt than the user's own is."""

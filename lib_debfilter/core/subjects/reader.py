@@ -6,6 +6,7 @@ from . import negative as negative_prompt
 from .absent import CREDIT, mark_absent
 from .binding import Binder
 from .characters import mark_characters
+from .collectives import settle_collectives, tie_of
 from .cues import CueTable, find_cues, own_table
 from .identity import join_same_people
 from .kinship import find_kin, share_statements
@@ -68,6 +69,8 @@ def _read(
     tokens = tokenize(prompt)
     terms = read_terms(tokens, find_cues(prompt, tokens, table, is_tags), included)
     phrases = read_phrases(negative_prompt.telling_clauses(terms) if is_negative else terms)
+    if not is_negative:
+        settle_collectives(phrases)
     mentions = find_mentions(prompt, phrases)
     mark_absent(prompt, phrases, mentions)
     return phrases, mentions
@@ -92,6 +95,7 @@ def _report(mention: Mention, number: int, excluded: OwnWords) -> Subject:
         same_as=same_as,
         person=number,
         stated_at={attribute: _outermost(person.stated_at.get(attribute, ())) for attribute in stated},
+        tie=tie_of(mention),
     )
 
 

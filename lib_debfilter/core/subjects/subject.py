@@ -2,9 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 
 GENDER, AGE, SKIN_TONE = "gender", "age", "skin-tone"
 Span = tuple[int, int]
+
+
+class Tie(Enum):
+    """What binds a group: its name, the attributes that are left as they come, and those that its members share.
+
+    An even mix would make every couple a man and a woman, and give a family one member of each age and skin tone.
+    """
+
+    COUPLE = "a couple", (GENDER,), (AGE,)
+    FAMILY = "a family", (GENDER, AGE), (SKIN_TONE,)
+    SIBLINGS = "siblings", (), (AGE, SKIN_TONE)
+
+    def __init__(self, label: str, left: tuple[str, ...], shared: tuple[str, ...]) -> None:
+        self.label, self.left, self.shared = label, left, shared
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,11 @@ class Subject:
     person: int = 0
     # Where the words that state each attribute stand. There are none if only the negative prompt states it.
     stated_at: Mapping[str, tuple[Span, ...]] = field(default_factory=dict, hash=False)
+    tie: Tie | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
 
     def is_open(self, attribute: str) -> bool:
-        return self.skipped is None and attribute not in self.stated
+        return self.skipped is None and attribute not in self.stated and not (self.tie and attribute in self.tie.left)

@@ -4,7 +4,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -104,7 +104,7 @@ def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> li
     hits: dict[Choice, list[int]] = defaultdict(lambda: [0] * len(batch.seeds))
     for index, seed in enumerate(batch.seeds):
         for choice in plan.choose(seed):
-            hits[choice][index] = 1
+            hits[replace(choice, place=None)][index] = 1
 
     def outcomes(choices: Sequence[Choice]) -> list[str]:
         by_filter = defaultdict(list)
@@ -119,12 +119,13 @@ def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> li
         subject = mentions[0]
         choices = [choice for choice in hits if any(plan.subject_at(span) in mentions for span in choice.spans)]
         shown.update(choices)
+        mixed = list(dict.fromkeys(name for one in mentions for name in plan.member_mixes(one)))
         excluded_by = [word for word in typed.exclude if subject.skipped == EXCLUDED and find_word(word, subject.text)]
         chips.append(
             {
                 "word": subject.text,
-                "gets": outcomes(choices),
-                "leftAlone": _left_alone(plan, settings, subject, choices),
+                "gets": [*outcomes(choices), *(_among_members(plan, subject, name) for name in mixed)],
+                "leftAlone": _left_alone(plan, subject, {*mixed, *(choice.filter_name for choice in choices)}),
                 "ownMixWord": plan.own_mix_word(subject),
                 "canExclude": not subject.skipped,
                 "excludedBy": excluded_by,
@@ -146,10 +147,25 @@ def _everyone(plan: Plan) -> list[list[Subject]]:
     return sorted([*plan.people, *skipped.values()], key=lambda mentions: mentions[0].start)
 
 
-def _left_alone(plan: Plan, settings: Settings, subject: Subject, choices: Sequence[Choice]) -> list[str]:
+def _among_members(plan: Plan, subject: Subject, name: str) -> str:
+    recipe = plan.recipes[name]
+    weights = recipe.mix(plan.mixes_of(subject)[name])
+    shares = (
+        f"{weight / sum(weights):.0%} {one}" for one, weight in zip(recipe.classes, weights, strict=True) if weight
+    )
+    return f"{name}: {', '.join(shares)} of each picture's members"
+
+
+def _left_alone(plan: Plan, subject: Subject, changed: set[str]) -> list[str]:
+    """`changed` are the filters that act on the subject."""
     overruled = [] if subject.same_as is not None else list(dict.fromkeys(plan.overruled[subject.person]))
     if subject.skipped:
-        return overruled if choices else [*overruled, f"left alone: {subject.skipped}"]
-    changed = {choice.filter_name for choice in choices}
-    reasons = {name: plan.why_left_alone(subject, name) for name in plan.mixes_of(subject) if name not in changed}
-    return overruled + [f"{name} left alone: {why or 'the strength is 0'}" for name, why in reasons.items()]
+        return overruled if changed else [*overruled, f"left alone: {subject.skipped}"]
+    mixes = plan.mixes_of(subject)
+    reasons = {name: plan.why_left_alone(subject, name) for name in mixes if name not in changed}
+    shared = [name for name in mixes if plan.is_shared(subject, name) and not plan.why_left_alone(subject, name)]
+    return [
+        *overruled,
+        *(f"{name} is shared by {subject.tie.label}, and mixed across pictures" for name in shared if subject.tie),
+        *(f"{name} left alone: {why or 'the strength is 0'}" for name, why in reasons.items()),
+    ]
