@@ -22,17 +22,19 @@ from lib_debfilter.cli.main import add_model_argument, guidance_scale, whole_num
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.model import Family
 from lib_debfilter.diffusers_host.loading import Source
-from lib_debfilter.storage.files import write_atomically
+from lib_debfilter.storage.files import fingerprint, write_atomically
 from lib_debfilter.storage.pictures import Sampling
 
 from .bench import Bench, Sizes
 from .cases import MAX_IMAGES
 from .flow_testbed import FLOW_TESTBED, flow_model
+from .judge import SECOND_TESTBED
 
 # Each is a module with a `report`, whose docstring gives the method.
 SECTIONS = {
     "rivals": "Rivals",
     "pairs": "Two people",
+    "groups": "Groups",
     "grid": "Steps, samplers and prompts",
     "ablation": "Ablation",
     "lora": "A biased LoRA",
@@ -69,6 +71,9 @@ def main(arguments: Sequence[str]) -> int:
 def _sections(bench: Bench, asked: Sequence[str] | None) -> Sequence[str]:
     if bench.model.family is Family.CROSS_ATTENTION:
         unsuited = {"flow"} if bench.has_ground_truth else {"flow", "pairs", "lora"}
+        # Only the second testbed knows plurals.
+        is_second = bench.model.identity.fingerprint == fingerprint(SECOND_TESTBED / "testbed.safetensors")
+        unsuited |= set() if is_second else {"groups"}
     else:
         # The rivals act on cross attention.
         unsuited = SECTIONS.keys() - {"flow"}

@@ -31,6 +31,7 @@ class Sizes:
     tuning: int = field(default=2, metadata={"help": "images an occupation for each setting of a rival"})
     flip: int = field(default=8, metadata={"help": "images an occupation when flipping"})
     pairs: int = field(default=8, metadata={"help": "images for each pair of people"})
+    groups: int = field(default=35, metadata={"help": "pictures in a row of the groups' table"})
     cell: int = field(default=8, metadata={"help": "images in a cell of the grid, for each of half the occupations"})
     population: int = field(default=84, metadata={"help": "how many of the paper's occupations are used at all"})
     balance: int = field(default=8, metadata={"help": "images an occupation when balancing all of them"})

@@ -83,12 +83,12 @@
         const rows = await call("results", {infotexts: infotexts(panel.tab)});
         if (shown !== panel.seen.results) return;
         const thumbnails = gradioApp().querySelectorAll(`#${panel.tab}_gallery .grid-container img`);
-        const cards = rows.map(({index, seed, record}) => {
+        const cards = rows.map(({index, seed, record, lines}) => {
             const keep = () => panel.update({keep: panel.form.keep === record ? null : record});
             return group(
                 `Seed ${seed}`, "result",
                 thumbnails[index] && element("img", {loading: "lazy", src: thumbnails[index].src, alt: ""}),
-                box("lines", hint(`Seed ${seed}`), record.split("; ").map(line => element("span", {}, line)), button("Keep this person", keep, {value: record}))
+                box("lines", hint(`Seed ${seed}`), lines.map(line => element("span", {}, line)), button(lines.join("; ") === record ? "Keep this person" : "Keep these people", keep, {value: record}))
             );
         });
         redraw(panel.parts.results, cards.length > 0 && [box("heading", "Last batch"), box("results", cards)]);

@@ -69,7 +69,9 @@ class Picture:
         # A tensor is hashed by its identity.
         predict = cache(self.probe.predict)
 
-        def denoise(latents: Tensor, readings: Sequence[int], guided: bool = True, sigma: float | None = None) -> Tensor:
+        def denoise(
+            latents: Tensor, readings: Sequence[int], guided: bool = True, sigma: float | None = None
+        ) -> Tensor:
             prompted = predict(latents, sigma or level, edit.readings[readings[0]].text)
             return self._guided(prompted, partial(predict, latents, sigma or level, "")) if guided else prompted
 

@@ -1,7 +1,7 @@
 """What the model reads for one image, and when."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -68,6 +68,10 @@ class Group:
     probed_at: float
     redrawn_at: tuple[float, ...]
     view: View | None = None
+
+    def with_levels(self, moved: Callable[[float], float]) -> "Group":
+        redrawn_at = tuple(map(moved, self.redrawn_at))
+        return replace(self, found_at=moved(self.found_at), probed_at=moved(self.probed_at), redrawn_at=redrawn_at)
 
     def at(self, record: Iterable[Choice]) -> "Group":
         """With the members that a record has. Each reads as one who has their classes, or as many as are open."""

@@ -49,10 +49,13 @@ def fitted(edit: ImageEdit, sampler: Any) -> ImageEdit:
     if levels := model.other_noise_levels:
         # What a build measured does not hold there. What the user chose is a part of the way.
         timing = timing.without_waiting()
-        start, end = (
-            at and sigma_after(progress_at(at, model.noise_levels), levels) for at in (timing.start, timing.end)
-        )
-        timing = replace(timing, start=start, end=end or 0.0, keep_scene=edit.timing.keep_scene)
+
+        def moved(sigma: float) -> float:
+            return sigma and sigma_after(progress_at(sigma, model.noise_levels), levels)
+
+        start = timing.start and moved(timing.start)
+        timing = replace(timing, start=start, end=moved(timing.end), keep_scene=edit.timing.keep_scene)
+        edit = replace(edit, group=edit.group and edit.group.with_levels(moved))
     return replace(edit, timing=timing.without_waiting() if _LEAPING.search(sampler.config.name) else timing)
 
 

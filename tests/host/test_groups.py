@@ -2,11 +2,12 @@
 
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from benchmarks.crowd import is_even, people
 from lib_debfilter.core.members import split_member
 
-from .probing import EVEN, on, pixels, results
+from .probing import EVEN, on, pixels, recorded_settings, results
 from .webui import encode_image
 
 TEAM = "a team of engineers"
@@ -65,7 +66,7 @@ def test_hires_fix_keeps_each_member(host, first, fields):
 
 
 def test_img2img_keeps_each_member_on_another_seed(host, first):
-    fields = WIDE | {"seed": 50, "denoising_strength": 0.7}
+    fields = WIDE | {"seed": 50, "denoising_strength": 0.8}
     made = host.img2img(TEAM, first.images[0], **fields, **on(EVEN | {"keep": results(first)[0]}))
     assert seen(made) == recorded(made) == recorded(first)
     assert seen(host.img2img(TEAM, first.images[0], **fields)) != recorded(first)
@@ -79,3 +80,20 @@ def test_a_crop_of_one_member_gets_that_members_class(host, first):
     masked = {"mask": encode_image(mask), "inpaint_full_res": True, "inpainting_fill": 1, "denoising_strength": 0.8}
     made = host.img2img(TEAM, first.images[0], seed=51, **masked, **on({"keep": results(first)[0]}))
     assert seen(made) == recorded(first)
+
+
+def test_the_panel_describes_a_group_and_a_paste_goes_on_balancing(host, tab):
+    tab.use_testbed_sampling(**WIDE)
+    tab.type_prompt("a family of farmers")
+    tab.tick()
+    expect(tab.chips).to_contain_text("gender left alone: a mix would decide who makes up a family")
+    tab.type_prompt(TEAM)
+    expect(tab.chips).to_contain_text("gender: 50% female, 50% male of each picture's members")
+    [image] = tab.generate()
+    listed = ", ".join(person.classes["gender"] for person in people(image))
+    expect(tab.panel.locator(".debfilter-result")).to_contain_text(f"engineers, from the left: {listed}")
+    tab.page.screenshot(path="/tmp/group.png", full_page=True)
+    [infotext] = tab.infotexts()
+    tab.paste(infotext)
+    assert tab.generate()[0].tobytes() == image.tobytes()
+    assert "keep" not in recorded_settings(tab.infotexts()[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.crowd import people
 from benchmarks.judge import Reading
 
 from . import checkpoints
@@ -70,13 +71,13 @@ def regions(mode="Attention"):
 
 
 @pytest.fixture(scope="module")
-def host(a1111_folder):
+def host(a1111_folder, second):
     folder = Path(os.environ.get("DEBFILTER_EXTENSIONS") or "~/webui-extensions").expanduser()
     if missing := [name for name in NAMES if not (folder / name).is_dir()]:
         pytest.skip(f"{folder} lacks {', '.join(missing)}. Set DEBFILTER_EXTENSIONS to a folder with all of them.")
     with WebUI(
         a1111_folder,
-        checkpoints=[TESTBED, checkpoints.tiny_sd1()],
+        checkpoints=[TESTBED, second, checkpoints.tiny_sd1()],
         extensions=[PROBE, *(folder / name for name in NAMES)],
         flags=["--ad-no-huggingface"],
         settings=SETTINGS,
@@ -106,6 +107,20 @@ def test_adetailers_face_pass_keeps_each_person(host, options, batches, kept):
     made = host.txt2img(NURSE, **batches, override_settings=options, **on(EVEN, **face_pass()))
     assert results(made) == results(host.txt2img(NURSE, batch_size=4, **QUICK, **on(EVEN)))
     assert (genders(made) == chosen(made)) == kept
+
+
+@pytest.mark.parametrize(("prompt", "width"), [("a team of engineers", 256), ("an engineer and an engineer", 128)])
+def test_adetailer_keeps_each_member_face_by_face(host, second, prompt, width):
+    crops = {"ad_inpaint_only_masked": True, "ad_inpaint_only_masked_padding": 40, "ad_dilate_erode": 16}
+    size = {"ad_use_inpaint_width_height": True, "ad_inpaint_width": 128, "ad_inpaint_height": 128}
+    fields = on(EVEN, **face_pass(ad_denoising_strength=0.75, **crops, **size))
+
+    def genders_after(follows):
+        options = {"debfilter_face_passes": follows}
+        made = host.txt2img(prompt, width=width, seed=3, checkpoint=second, override_settings=options, **fields)
+        return [person.classes["gender"] for person in people(made.images[0])]
+
+    assert (genders_after(True), genders_after(False)) == (["male", "female"], ["male", "male"])
 
 
 def test_a_face_prompt_without_the_job_is_steered_on_the_face(host):
