@@ -122,6 +122,12 @@ def test_a_tie_is_a_reason_but_does_not_overrule_an_edit(plan):
     assert list(map(str, edited.choose(0))) == ["couple: gender/female"]
 
 
+def test_a_mix_of_one_class_is_typed_for_the_whole_group(plan):
+    women = plan("engineers", {"balance": {"gender": {"female": 1}, "age": {}}})
+    assert list(map(str, women.choose(0))) == ["engineers: gender/female"]
+    assert {choice.filter_name for own in women.members(0) for choice in own} == {"age"}
+
+
 def test_what_a_group_states_stays(plan):
     assert not plan("a team of female engineers").members(0)
     assert not plan("an all-male choir").members(0)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..core.plan import Plan
+from ..core.plan import Choice, Plan
 
 # What one seed gives a prompt: a word's number, a filter and a class for each choice.
 Outcome = tuple[tuple[int, str, str], ...]
@@ -47,7 +47,7 @@ def even_seeds(plans: Sequence[Plan], first: int) -> list[int]:
 
 
 def _outcome(plan: Plan, words: Sequence[str], seed: int) -> Outcome:
-    chosen = ((choice.word.casefold(), choice.filter_name, choice.class_name) for choice in plan.choose(seed))
+    chosen = ((choice.word.casefold(), choice.filter_name, choice.class_name) for choice in _choices(plan, seed))
     return tuple((words.index(word), name, label) for word, name, label in chosen if word in words)
 
 
@@ -69,7 +69,7 @@ class _Cast:
     @classmethod
     def of(cls, plan: Plan, draws: dict[tuple[Outcome, ...], _Draw]) -> "_Cast":
         seeds = range(_CANDIDATES)
-        words = tuple(dict.fromkeys(choice.word.casefold() for seed in seeds for choice in plan.choose(seed)))
+        words = tuple(dict.fromkeys(choice.word.casefold() for seed in seeds for choice in _choices(plan, seed)))
         if (shape := tuple(_outcome(plan, words, seed) for seed in seeds)) not in draws:
             draws[shape] = _Draw(plan, words)
         return cls(plan.prompt, words, draws[shape])
@@ -122,3 +122,8 @@ class _Ledger:
             for sign, excess in ((1, self._excess[tally] + images), (-1, self._excess[tally])):
                 total += sign * excess**2 * (weight + fine * (abs(excess) > _WHOLE_IMAGE))
         return round(total, 6)
+
+
+def _choices(plan: Plan, seed: int) -> list[Choice]:
+    """A group's first member has the class that an odd one out gets."""
+    return [*plan.choose(seed), *(choice for own in plan.members(seed, 1) for choice in own)]

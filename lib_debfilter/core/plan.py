@@ -133,16 +133,16 @@ class Plan:
         """For everyone but the members that the picture has yet to show."""
         return self._chosen(seed, 0, lambda draw: draw.group != _PLURALS)
 
-    def members(self, seed: int) -> list[tuple[Choice, ...]]:
+    def members(self, seed: int, count: int = MAX_MEMBERS) -> list[tuple[Choice, ...]]:
         """The choices of a plural's members, in the order in which they are given out. Few pictures need them all."""
         if all(draw.group != _PLURALS for draw in self._draws):
             return []
-        members = (self._chosen(seed, member, lambda draw: draw.group == _PLURALS) for member in range(MAX_MEMBERS))
+        members = (self._chosen(seed, member, lambda draw: draw.group == _PLURALS) for member in range(count))
         return [tuple(choices) for choices in members if choices]
 
     def members_at(self, seed: int, places: Sequence[Place]) -> list[Choice]:
         """What the members get if their faces are found in these places."""
-        members = dealt(self.members(seed), len(places), self.seed_of(seed))
+        members = dealt(self.members(seed, len(places)), len(places), self.seed_of(seed))
         return [replace(one, place=place) for own, place in zip(members, places, strict=False) for one in own]
 
     def member_mixes(self, subject: Subject) -> list[str]:
@@ -212,21 +212,17 @@ class Plan:
                 free = [subject for subject in mentions if not self.why_left_alone(subject, name)]
                 if not free:
                     continue
-                group, member = None, 0
+                recipe, spans = self.recipes[name], tuple(subject.span for subject in free)
+                weights, group, member = recipe.mix(mixes[name]), None, 0
                 if plural := next((subject for subject in free if subject.plural), None):
-                    group = None if self.is_shared(plural, name) else _PLURALS
+                    # One class for all needs no faces.
+                    group = None if self.is_shared(plural, name) or sum(map(bool, weights)) == 1 else _PLURALS
                 elif _NUMBERED.fullmatch(self._names[free[0].person]):
                     group = mentions[0].text.casefold()
                     member = namesakes[group, name]
                     namesakes[group, name] += 1
-                recipe, spans = self.recipes[name], tuple(subject.span for subject in free)
                 choice = Choice(self._names[free[0].person], spans, name, "", self.settings.strength)
-                yield _Draw(
-                    tuple(replace(choice, class_name=class_name) for class_name in recipe.classes),
-                    recipe.mix(mixes[name]),
-                    group,
-                    member,
-                )
+                yield _Draw(tuple(replace(choice, class_name=one) for one in recipe.classes), weights, group, member)
 
     def _manual_draws(self, kept: set[tuple[Span, str]]) -> list[_Draw]:
         found = ((edit, self._place(edit, find_word(edit.word, self.prompt))) for edit in self.settings.edits)

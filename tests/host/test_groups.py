@@ -92,7 +92,6 @@ def test_the_panel_describes_a_group_and_a_paste_goes_on_balancing(host, tab):
     [image] = tab.generate()
     listed = ", ".join(person.classes["gender"] for person in people(image))
     expect(tab.panel.locator(".debfilter-result")).to_contain_text(f"engineers, from the left: {listed}")
-    tab.page.screenshot(path="/tmp/group.png", full_page=True)
     [infotext] = tab.infotexts()
     tab.paste(infotext)
     assert tab.generate()[0].tobytes() == image.tobytes()
