@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks import meters
 from benchmarks.crowd import is_even, people
-from lib_debfilter.core.job import NO_MEMBERS
+from lib_debfilter.calibration.builder import unmeasured_filter
+from lib_debfilter.core.job import NO_MEMBERS, Job
 from lib_debfilter.core.settings import EVEN_GENDER, Settings
 from lib_debfilter.families.cross_attention import layers
 from lib_debfilter.storage.pictures import Request, Sampling
@@ -56,6 +57,19 @@ def test_a_group_is_made_again_alone_from_its_record(make, balanced):
     [again] = make(Settings(balance={"gender": {"male": 1}}, keep=record), REQUESTS[1:2])
     assert again.choices == balanced[1].choices
     assert change(again, balanced[1]) < 0.05
+
+
+def test_members_whose_class_adds_no_words_stay_without_one_when_kept(second_app):
+    def make(settings):
+        recipes = second_app.library.recipes_of(["glasses"])
+        job = Job(settings, recipes, lambda name: unmeasured_filter(second_app.model, name, recipes[name]))
+        return next(second_app.host.generate(job, REQUESTS[:1], WIDE))
+
+    made = make(Settings(balance={"glasses": {}}))
+    assert 0 < len(made.choices) < len(people(made.image))
+    again = make(Settings(keep="; ".join(map(str, made.choices))))
+    assert again.choices == made.choices
+    assert change(again, made) < 0.05
 
 
 def test_a_group_takes_at_most_two_passes_more_than_one_person(second_app, make, balanced):

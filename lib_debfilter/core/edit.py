@@ -79,8 +79,9 @@ class Group:
         for choice in record:
             if choice.place:
                 classes[choice.place].add((choice.filter_name, choice.class_name))
+        fullest_first = sorted(self.members, key=lambda member: -len(member.choices))
         alike = {
-            place: [one for one in self.members if own >= {(c.filter_name, c.class_name) for c in one.choices}]
+            place: [one for one in fullest_first if own >= {(c.filter_name, c.class_name) for c in one.choices}]
             for place, own in classes.items()
         }
         return replace(self, members=tuple(replace(some[0], place=place) for place, some in alike.items() if some))

@@ -63,13 +63,15 @@ class GroupTrack:
         found = [place.moved(view.crop, view.picture) for place in found] if view else found
         if recorded := [member.place for member in members if member.place]:
             pairs = paired(found, recorded)
-            chosen = [members[pairs.get(index, index % len(members))] for index in range(len(found))]
+            # A record leaves out those whose class adds no words.
+            chosen = [members[pairs[index]] if index in pairs else Member(1, ()) for index in range(len(found))]
             # A source picture still has those who were missed.
             missed = [one for index, one in enumerate(members) if index not in pairs.values()]
             unseen = missed if self._first_sigma < self.group.redrawn_at[0] else []
         else:
             chosen, unseen = dealt(members, len(found), self.group.seed), []
-        self.members = [*(replace(one, place=place) for one, place in zip(chosen, found, strict=True)), *unseen]
+        placed = [*(replace(one, place=place) for one, place in zip(chosen, found, strict=True)), *unseen]
+        self.members = placed if any(member.choices for member in placed) else []
 
 
 def find_members(due: dict[int, GroupTrack], latents: Tensor, clean: Tensor, sigma: float, denoiser: Denoiser) -> None:

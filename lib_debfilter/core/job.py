@@ -93,7 +93,9 @@ class Job:
         """After sampling: say which of an image's choices no step carried."""
         idle = set(edit.readings[1].choices if edit.strengths else ()).difference(acted)
         self.notify(sorted(f'No sampling step could apply {c.filter_name} to "{c.word}".' for c in idle))
-        if edit.group and edit.group.probes and not any(choice.place for choice in acted):
+        # A member whose class adds no words leaves no trace either.
+        is_sought = edit.group and edit.group.probes and all(member.choices for member in edit.group.members)
+        if is_sought and not any(choice.place for choice in acted):
             self.notify([NO_MEMBERS])
 
     def infotext(self, acted: Sequence[Choice] | None) -> dict[str, str | None]:
