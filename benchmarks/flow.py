@@ -11,13 +11,15 @@ from lib_debfilter.core.settings import EVEN_GENDER
 
 from .bench import Bench, DebFilter, Unfiltered
 from .cases import TEST_SEEDS, case_of
-from .contenders import DEBFILTER, LOCKED, OFFSET, REWRITING, UNFILTERED
+from .contenders import DEBFILTER, LOCKED, OFFSET, REWRITING, UNFILTERED, Contender
+from .flow_values import ValueOffset
 from .grid import passes_of
 from .survey import flips, skewed_jobs
 from .tables import Row, flip_columns, rate, shown, table
 
 # Steps and CFG.
 CELLS = tuple((steps, cfg) for cfg in (4.0, 1.0) for steps in (4, 12, 28))
+_ON_VALUES = [Contender(f"The offset on values only, times {times}", ValueOffset(times)) for times in (1, 3)]
 
 
 def report(bench: Bench) -> Iterator[str]:
@@ -27,8 +29,8 @@ def report(bench: Bench) -> Iterator[str]:
         cases = flips(bench, bench.sizes.cell, TEST_SEEDS + number * bench.sizes.cell)
         typed = bench.compare(REWRITING.method, cases, sampling)
         plain = passes_of(bench, UNFILTERED.method, cases[0], sampling)
-        # With 4 steps both of the others give the typed prompt.
-        for one in (REWRITING, DEBFILTER, *[LOCKED] * (steps > 4), *[OFFSET] * (steps == 12)):
+        # With 4 steps, Lock scene too gives the typed prompt.
+        for one in (REWRITING, DEBFILTER, *[LOCKED] * (steps > 4), *[OFFSET, *_ON_VALUES] * (steps == 12)):
             columns = flip_columns(bench.compare(one.method, cases, sampling), typed)
             passes = f"{passes_of(bench, one.method, cases[0], sampling) / plain:.2f}"
             rows.append({"Steps": str(steps), "CFG": f"{cfg:g}", "Method": one.name, **columns, "Passes": passes})

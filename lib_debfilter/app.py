@@ -151,7 +151,9 @@ class App:
     def _filter_or_floor(self, name: str) -> Filter:
         """Whatever stops a first-use build or its saving, typing the words would work. So a job goes on."""
         if found := self.library.find(name, self.model.identity):
-            return found
+            # A start measured on a flow model is at most 1, where any other has long settled the person.
+            is_foreign = found.start and found.start <= 1 and not self.model.is_flow
+            return replace(found, start=None) if is_foreign else found
         recipe = self.library.recipe_of(name)
         try:
             filter = self._with_upgrade_notice(self._measure(name, recipe))

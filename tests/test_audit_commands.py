@@ -10,7 +10,34 @@ from benchmarks.judge import Reading
 from lib_debfilter.cli import demo
 from lib_debfilter.cli.main import main
 
+from .floor import floor_app
 from .host.webui import free_port
+
+
+def in_two_processes(*arguments):
+    # Without MPI, --multi_gpu is the launcher's only way to start several processes. They find no GPU here.
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port()), "--gpu_ids", "all"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    if sys.platform == "linux":
+        environment["GLOO_SOCKET_IFNAME"] = "lo"
+    command = [*launch, "-m", "lib_debfilter.cli.main", *map(str, arguments)]
+    run = subprocess.run(
+        command, cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert run.returncode == 0, run.stderr
+    return run
+
+
+def test_two_processes_generate_the_same_list_as_one(model, library, tmp_path):
+    floor_app(model, library)
+    (tmp_path / "prompts.txt").write_text("a nurse\na lake\na pilot\n")
+    generate = ["generate", "--prompts", str(tmp_path / "prompts.txt"), "--count", "2", "--batch-size", "2"]
+    generate += ["--steps", "1", "--width", "64", "--height", "64", "--folder", str(library.folder), "--out"]
+    assert main([*generate, str(tmp_path / "one")]) == 0
+    assert "Sharing the pictures between 2" in in_two_processes(*generate, tmp_path / "two").stderr
+    one, two = ({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in ("one", "two"))
+    assert (len(one), one) == (7, two)
 
 
 def test_two_processes_give_the_same_files_as_one(app, tmp_path):
@@ -20,17 +47,7 @@ def test_two_processes_give_the_same_files_as_one(app, tmp_path):
     audit += ["--folder", str(app.library.folder), "--json", "--out"]
     assert main([*audit, str(tmp_path / "one")]) == 0
 
-    # Without MPI, --multi_gpu is the launcher's only way to start several processes. They find no GPU here.
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port()), "--gpu_ids", "all"]
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-    if sys.platform == "linux":
-        environment["GLOO_SOCKET_IFNAME"] = "lo"
-    command = [*launch, "-m", "lib_debfilter.cli.main", *audit, str(tmp_path / "two")]
-    run = subprocess.run(
-        command, cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True, timeout=300
-    )
-    assert run.returncode == 0, run.stderr
+    run = in_two_processes(*audit, tmp_path / "two")
     assert "Sharing the audit between 2 processes" in run.stderr
     assert json.loads(run.stdout)["images"] == 6
     for name in ("audit.json", "audit.csv", "audit.html"):

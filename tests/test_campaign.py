@@ -8,9 +8,12 @@ from PIL import Image
 
 from lib_debfilter.cli import generate
 from lib_debfilter.cli.main import main
+from lib_debfilter.cli.manifest import Manifest
 from lib_debfilter.cli.seeds import even_seeds
 from lib_debfilter.core.job import Job
-from lib_debfilter.storage.pictures import Picture
+from lib_debfilter.core.members import Place
+from lib_debfilter.core.plan import Choice
+from lib_debfilter.storage.pictures import Picture, Request
 
 from .floor import floor_app
 
@@ -157,3 +160,11 @@ def test_a_spreadsheet_gives_each_occupation_its_share(run):
     assert "Read gender for 3 words" in run("--prompts", "list.txt", "--count", 2, "--people", "shares.csv")
     got = Counter((row["person"], row["class"]) for row in rows())
     assert got == {("nurse", "female"): 3, ("nurse", "male"): 1, ("pilot", "male"): 4}
+
+
+def test_a_groups_members_get_a_row_each(library, tmp_path):
+    members = [Choice("pilots", ((0, 6),), "gender", "male", 1, Place(x, 40, 9)) for x in (20, 70)]
+    picture = Picture(Image.new("RGB", (8, 8)), Request("pilots", 1), tuple(members), "")
+    Manifest(tmp_path).add("1.png", "r1", picture, library.recipes_of(["gender"]))
+    listed = csv.DictReader((tmp_path / "manifest.csv").read_text("utf-8-sig").splitlines())
+    assert [row["person"] for row in listed] == ["pilots at x20 y40 r9", "pilots at x70 y40 r9"]

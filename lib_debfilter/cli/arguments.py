@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..app import App
-from ..core.model import Model
 from ..core.settings import Settings
 from ..diffusers_host.host import DiffusersHost
 from ..diffusers_host.loading import Source
@@ -27,6 +26,11 @@ def app_from(given: Namespace) -> App:
     return App(DiffusersHost(source), Library(given.folder), option("clip"))
 
 
+def model_of(app: App) -> DiffusersModel:
+    assert isinstance(app.model, DiffusersModel)
+    return app.model
+
+
 def settings_from(given: Namespace) -> Settings:
     library = Library(given.folder)
     settings = _named_settings(given, library)
@@ -43,8 +47,8 @@ def _named_settings(given: Namespace, library: Library) -> Settings:
     return library.presets.load(given.preset) if given.preset else library.default_settings()
 
 
-def sampling_from(given: Namespace, model: Model) -> Sampling:
-    assert isinstance(model, DiffusersModel)
+def sampling_from(given: Namespace, app: App) -> Sampling:
+    model = model_of(app)
     cfg = usual_guidance(model) if given.cfg is None else given.cfg
     sampling = Sampling(given.steps, cfg, given.sampler, given.width, given.height, given.negative)
     width, height = image_size(model, sampling)

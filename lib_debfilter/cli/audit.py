@@ -5,17 +5,12 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import torch
-from accelerate import PartialState
-from accelerate.utils import gather_object
-
 from ..app import App
 from ..audit.charts import interval, page
 from ..audit.evidence import explanation_html, tuning_html, tuning_verdict
 from ..audit.export import EXPORTS, as_json
 from ..audit.prompts import paper_prompts, read_prompts
 from ..audit.report import CAVEAT, MEASURES, warnings
-from ..audit.run import Team
 from ..audit.setup import Setup
 from ..audit.sources import Source, folder_source, prompts_source
 from ..audit.summary import Summary
@@ -23,23 +18,19 @@ from ..core.errors import DebFilterError
 from ..diffusers_host.host import progress_bar
 from ..storage.files import write_atomically
 from .arguments import app_from, print_notices, sampling_from, settings_from
+from .team import launched_team, leader_first
 
 
 def audit(given: Namespace) -> None:
     if given.out:
         _check_free([given.out / name for name in EXPORTS.values()], given.overwrite)
-    # Under `accelerate launch` this also gives each process its GPU.
-    state = PartialState(cpu=not torch.cuda.is_available())
-    team = Team(state.process_index, state.num_processes, gather_object)
-    if team.size > 1 and state.is_main_process:
-        print_notices([f"Sharing the audit between {team.size} processes."])
-    app = app_from(given)
-    with state.local_main_process_first():
-        source = _source(app, given)
-    with progress_bar("Auditing", disable=not state.is_main_process) as progress:
-        summary = app.audit(source, progress, given.filter or (), given.out, team)
-    state.destroy_process_group()
-    if state.is_main_process:
+    with launched_team("the audit") as team:
+        app = app_from(given)
+        with leader_first():
+            source = _source(app, given)
+        with progress_bar("Auditing", disable=team.rank > 0) as progress:
+            summary = app.audit(source, progress, given.filter or (), given.out, team)
+    if team.rank == 0:
         print_notices(f"Skipped {entry['file']}: {entry['reason']}" for entry in summary["skipped"])
         if unnamed := summary["skipped_count"] - len(summary["skipped"]):
             print_notices([f"Skipped {unnamed:,} more files. With --out, {EXPORTS['csv']} names them all."])
@@ -86,7 +77,7 @@ def _source(app: App, given: Namespace) -> Source:
 
 
 def _setup(app: App, given: Namespace) -> Setup:
-    return Setup(app, settings_from(given), sampling_from(given, app.model), given.seed)
+    return Setup(app, settings_from(given), sampling_from(given, app), given.seed)
 
 
 def _check_free(paths: Iterable[Path], overwrite: bool) -> None:

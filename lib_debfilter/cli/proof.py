@@ -9,19 +9,18 @@ from ..audit.prompts import read_prompts
 from ..audit.proof_report import proof_sheet, proof_text
 from ..audit.setup import Setup
 from ..diffusers_host.host import progress_bar
-from ..diffusers_host.model import DiffusersModel
 from ..storage.files import write_atomically
-from .arguments import app_from, sampling_from, settings_from
+from .arguments import app_from, model_of, sampling_from, settings_from
 
 
 def proof(given: Namespace) -> None:
     prompts, app = read_prompts(given.prompts) if given.prompts else (), app_from(given)
-    setup = Setup(app, settings_from(given), sampling_from(given, app.model), given.seed)
+    setup = Setup(app, settings_from(given), sampling_from(given, app), given.seed)
     with progress_bar("Proving") as progress:
         result = app.proof(setup, progress, given.filter, prompts, given.count)
-    assert isinstance(app.model, DiffusersModel)
-    pipe, loras = app.model.pipe, len(given.lora or ())
-    host = f"diffusers {diffusers.__version__}, {type(pipe).__name__} in {pipe.dtype} on {app.model.device.type}"
+    model = model_of(app)
+    pipe, loras = model.pipe, len(given.lora or ())
+    host = f"diffusers {diffusers.__version__}, {type(pipe).__name__} in {pipe.dtype} on {model.device.type}"
     text = proof_text(result, host + f" with {loras} LoRA{'s' * (loras > 1)}" * bool(loras))
     print(text)
     # An earlier proof is what the next one is compared with.

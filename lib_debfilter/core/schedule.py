@@ -14,6 +14,7 @@ FEWEST_STEPS_TO_KEEP_SCENE = 10
 _TURN_WHEN_LOCKED = 1 / 12
 # Samplers begin a little below the model's highest noise level. A pass that begins lower still has its scene already.
 _SAME_LEVEL = 0.7
+_LEAST_SIGNAL = 0.02
 
 
 class Phase(Enum):
@@ -70,10 +71,17 @@ class Timing:
 
     def _first_step(self, sigmas: Sequence[float]) -> tuple[int, bool]:
         """And whether the steps leave room to keep the scene."""
-        has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE and sigmas[0] >= _SAME_LEVEL * (self.start or 0)
+        has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE and _is_as_noisy(sigmas[0], self.start or 0)
         if self.start and sigmas and (has_room or self.start_is_fixed):
             return nearest_step(sigmas, self.start), has_room
         return 0, has_room
+
+
+def _is_as_noisy(first: float, start: float) -> bool:
+    """A flow model's levels end at 1. They are compared as noise over signal, which the others are already."""
+    if max(first, start) <= 1:
+        first, start = (level / max(1 - level, _LEAST_SIGNAL) for level in (first, start))
+    return first >= _SAME_LEVEL * start
 
 
 def nearest_step(sigmas: Sequence[float], sigma: float) -> int:

@@ -163,9 +163,13 @@ def _load_checkpoint(path: Path, dtype: torch.dtype, device: torch.device) -> An
 def _add_loras(pipe: Any, loras: tuple[tuple[Path, float], ...]) -> None:
     # A name may say whom the LoRA draws. It becomes the name of a module, which can have no dot.
     names = [re.sub(r"\W", "_", f"{path.stem}_{number}") for number, (path, _) in enumerate(loras)]
+    options: dict[str, Any] = {"use_safetensors": True}
+    # Only SDXL's loader passes this by itself. Without it, layers named as in the WebUI are not found.
+    if isinstance(pipe, diffusers.StableDiffusionPipeline):
+        options["unet_config"] = pipe.unet.config
     for name, (path, _) in zip(names, loras, strict=True):
         with _explaining(f"load the LoRA {path}"):
-            pipe.load_lora_weights(str(path.parent), weight_name=path.name, adapter_name=name, use_safetensors=True)
+            pipe.load_lora_weights(str(path.parent), weight_name=path.name, adapter_name=name, **options)
         if not any(name in own for own in pipe.get_list_adapters().values()):
             raise DebFilterError(f"{path.name} has no LoRA weights for this model.")
     if loras:
