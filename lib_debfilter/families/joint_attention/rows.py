@@ -7,7 +7,7 @@ from ...core.model import Model
 from ...core.words import Span
 
 # No word starts and ends like both of them.
-_PROBES = ("zq", "8")
+_PROBES = ("zq", "cat")
 
 
 def word_rows(model: Model, text: str, span: Span) -> list[int]:
