@@ -8,7 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks import audit_groups, crowd
 from benchmarks.judge import Reading
+from lib_debfilter.app import App
 from lib_debfilter.audit.classifier import TESTBED_CLIP, Classifier
 from lib_debfilter.audit.detector import Box
 from lib_debfilter.audit.export import write_exports
@@ -21,7 +23,8 @@ from lib_debfilter.core.errors import Interrupted
 from lib_debfilter.core.members import Place
 from lib_debfilter.core.plan import Choice
 from lib_debfilter.core.settings import EVEN_GENDER, Settings
-from lib_debfilter.storage.pictures import Picture, Request
+from lib_debfilter.diffusers_host.host import DiffusersHost
+from lib_debfilter.storage.pictures import Picture, Request, Sampling
 
 from .test_audit import SAMPLING, made_up_source, quietly
 
@@ -42,15 +45,19 @@ def cartoons(app):
     return images
 
 
-def save_row(path, images, prompt, with_places=True):
-    """The record calls everyone old and male: only its places may be believed."""
+def side_by_side(images):
     row = Image.new("RGB", (128 * len(images), 128))
     for index, image in enumerate(images):
         row.paste(image, (128 * index, 0))
+    return row
+
+
+def save_row(path, images, prompt, with_places=True):
+    """The record calls everyone old and male: only its places may be believed."""
     places = [Place(round(100 * (index + 0.5) / len(images)), 40, 20) for index in range(len(images))]
     record = "; ".join(f"engineers at {place}: {one}" for place in places for one in ("gender/male", "age/old"))
     infotext = f"{prompt}\nSteps: 12, Model: testbed" + f', DebFilter result: "{record}"' * with_places
-    Picture(row, Request(prompt, 0), (), infotext).save(path)
+    Picture(side_by_side(images), Request(prompt, 0), (), infotext).save(path)
 
 
 def csv_rows(folder):
@@ -90,6 +97,14 @@ def test_people_who_cannot_be_told_apart_are_not_passed_off_as_one(cartoons, cen
     assert audit_html(summary).count("could not be told apart: 1.") == 2
 
 
+def test_a_long_picture_is_not_taken_for_an_empty_one(cartoons, census):
+    rows = [("male", "female", "male", "male"), (None, "female", None, None), (None, None, None)]
+    images = [side_by_side([cartoons[one] for one in row]) for row in rows]
+    seen = census.take(images, [Clues(named=2), Clues(named=1), Clues()])
+    assert [one.read_by for one in seen] == ["not told apart", "whole picture", "no person"]
+    assert seen[1].count("gender") == {"female": 1}
+
+
 def test_without_the_detector_an_audit_runs_and_says_so(cartoons, census, library, tmp_path, monkeypatch):
     def offline(*args, **kwargs):
         raise ConnectionError
@@ -103,6 +118,15 @@ def test_without_the_detector_an_audit_runs_and_says_so(cartoons, census, librar
     summary = run_audit(source, Census.load(classifier, None, torch.device("cpu")), library, quietly)
     assert (summary["people"], summary["detector"]) == (2, None)
     assert "could not be downloaded or loaded (ConnectionError). People were read at" in audit_html(summary)
+
+
+def test_a_jobs_own_places_count_the_team_that_the_crowd_judge_sees(census, library):
+    app = App(DiffusersHost(audit_groups.MODEL), library)
+    [picture] = app.generate([Request(TEAM, 0)], EVEN_GENDER, Sampling(steps=12, cfg=4, width=384, height=128))
+    picture.save(library.folder / "images" / "0.png")
+    summary = run_audit(folder_source(library.folder / "images", EVEN_GENDER), census, library, quietly)
+    assert summary["counts"]["gender"] == Counter(one.classes["gender"] for one in crowd.people(picture.image))
+    assert summary["groups"]["gender"] == {"mixed": 1, "judged": 1}
 
 
 def standing(*genders):

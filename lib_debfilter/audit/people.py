@@ -24,6 +24,7 @@ _PICTURE = Box(0.0, 0.0, 1.0, 1.0)
 _BESIDE, _ABOVE, _BELOW = 1.75, 3.0, 4.5
 # Of two boxes, for the same person before and after.
 _SAME_PERSON = 0.4
+_MOST_SQUARES = 8
 
 
 class Clues(NamedTuple):
@@ -90,7 +91,10 @@ class Census:
             for boxes, one, image in zip(found, clues, images, strict=True)
         ]
         placed = self._read(images, portraits, are_people=False)
-        return list(map(_sighting, detected, placed, wholes, clues))
+        # Shrunk as a whole, a long picture's people are too small to be seen.
+        is_empty = [not (a or b or whole.has_person) for a, b, whole in zip(detected, placed, wholes, strict=True)]
+        squares = [_squares(image) if empty else [] for image, empty in zip(images, is_empty, strict=True)]
+        return list(map(_sighting, detected, placed, self._read(images, squares, are_people=False), wholes, clues))
 
     def _read(self, images: Sequence[Image.Image], boxes: list[list[Box]], are_people: bool) -> list[list[Person]]:
         crops = [
@@ -137,13 +141,23 @@ def paired(before: Sequence[Person], after: Sequence[Person]) -> list[tuple[Pers
     ]
 
 
-def _sighting(detected: list[Person], placed: list[Person], whole: Perception, clues: Clues) -> Sighting:
+def _sighting(
+    detected: list[Person], placed: list[Person], in_squares: list[Person], whole: Perception, clues: Clues
+) -> Sighting:
     if detected or placed:
         return Sighting(detected or placed, DETECTED if detected else AT_PLACES, whole.clip_score)
+    people = [Person(whole.classes)] if whole.has_person else in_squares
     # One reading of a doctor and a nurse is true of neither.
-    if not whole.has_person or clues.named > 1:
-        return Sighting([], NOT_TOLD_APART if whole.has_person else NO_PERSON, whole.clip_score)
-    return Sighting([Person(whole.classes)], WHOLE_GROUP if clues.has_group else WHOLE, whole.clip_score)
+    if len(people) != 1 or clues.named > 1:
+        return Sighting([], NOT_TOLD_APART if people else NO_PERSON, whole.clip_score)
+    return Sighting(people, WHOLE_GROUP if clues.has_group else WHOLE, whole.clip_score)
+
+
+def _squares(image: Image.Image) -> list[Box]:
+    """None unless the picture holds at least two."""
+    columns, rows = (min(side // min(image.size), _MOST_SQUARES) for side in image.size)
+    cells = product(range(columns), range(rows)) if columns * rows > 1 else ()
+    return [Box.inside(x / columns, y / rows, (x + 1) / columns, (y + 1) / rows) for x, y in cells]
 
 
 def _portraits(places: Iterable[Place], image: Image.Image) -> list[Box]:

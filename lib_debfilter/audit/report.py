@@ -52,7 +52,7 @@ def warnings(summary: Summary) -> Iterator[str]:
     yield from summary.get("notices", ())
     read_by: Counter[str] = sum((Counter(side["read_by"]) for side in _sides(summary).values()), Counter())
     if images := read_by[NOT_TOLD_APART]:
-        yield f"Images left out because their prompt names several people who could not be told apart: {images:,}."
+        yield f"Images left out because their people could not be told apart: {images:,}."
     if images := read_by[WHOLE_GROUP]:
         yield f"Images of a group whose members could not be told apart: {images:,}. Each counts as one person."
     if left_alone := summary.get("left_alone"):
