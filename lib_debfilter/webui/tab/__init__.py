@@ -1,4 +1,4 @@
-"""The DebFilter tab: Audit, Tune and Explain."""
+"""The DebFilter tab: Audit, Proof, Tune and Explain."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import gradio as gr
 from ..tasks import keep_out_of_ui_config
 from .audit import audit_page
 from .filters import explain_page, tune_page
+from .proof import proof_page
 
 
 def create_tab() -> list[tuple[Any, str, str]]:
@@ -18,6 +19,8 @@ def create_tab() -> list[tuple[Any, str, str]]:
         with gr.Tabs(elem_id="debfilter_pages"):
             with gr.Tab("Audit"):
                 audit_page()
+            with gr.Tab("Proof") as page:
+                proof_page(page)
             with gr.Tab("Tune") as page:
                 tune_page(page)
             with gr.Tab("Explain") as page:
