@@ -36,18 +36,18 @@
         // A spreadsheet may bring hundreds of words. They are shown one at a time.
         const isLong = words.length > MOST_WORDS_SHOWN;
         if (!words.includes(panel.shownWord)) panel.shownWord = words[0];
-        const picker = isLong && select(`Own mixes of ${words.length} words`, words.sort(), panel.shownWord, word => {
+        const picker = isLong && select(`${words.length} words have their own mix. Show:`, words.sort(), panel.shownWord, word => {
             panel.shownWord = word;
             drawWeights(panel);
         });
         const rows = entries => entries.map(entry => weightRow(panel, entry));
         const help = balance.length || people.length ? "Weights are relative: 70 and 30 give the same mix as 7 and 3." : "Tick something to balance first.";
+        const sharesHelp = !words.length && hint('from a CSV file with columns such as "occupation" and "% women"');
         const removeAll = words.length > 1 && command(panel.parts.weightStatus, "Remove all own mixes", () => panel.update({people: []}));
         redraw(
             panel.parts.weights,
             rows(balance), picker, rows(people.filter(entry => !isLong || entry.word === panel.shownWord)), hint(help),
-            box("row", command(panel.parts.weightStatus, "Load shares", () => loadShares(panel)), removeAll),
-            hint('Shares come from a CSV file with columns such as "occupation" and "% women".')
+            box("row", command(panel.parts.weightStatus, "Load shares", () => loadShares(panel)), removeAll, sharesHelp)
         );
     }
 
@@ -65,14 +65,14 @@
         const classes = classesOf(entry.filter);
         const names = including(classes, given.keys());
         const weights = new Map(names.map(name => [name, given.size ? given.get(name) ?? 0 : 1]));
-        const percents = hint("");
+        const percents = new Map(names.map(name => [name, hint("")]));
 
         function showPercents() {
             const total = [...weights.values()].reduce((sum, weight) => sum + Number(weight), 0);
-            percents.textContent = total > 0 ? [...weights.values()].map(weight => `${Math.round(100 * weight / total)}%`).join(" / ") : "";
+            for (const [name, weight] of weights) percents.get(name).textContent = total > 0 ? ` ${Math.round(100 * weight / total)}%` : "";
         }
 
-        const inputs = names.map(name => field(name, numberInput(name, weights.get(name), {min: 0, step: "any"}, weight => {
+        const inputs = names.map(name => field([name, percents.get(name)], numberInput(name, weights.get(name), {min: 0, step: "any"}, weight => {
             weights.set(name, weight);
             // A class that the filter does not have is dropped by giving it no weight.
             entry.weights = Object.fromEntries([...weights].filter(([key, value]) => value || classes.includes(key)));
@@ -84,7 +84,7 @@
         const remove = entry.word && removeButton(`Remove the mix of ${title}`, () => {
             panel.update({people: panel.form.people.filter(other => other !== entry)});
         });
-        return group(`${title} weights`, "stack", box("row", box("heading", title), percents, remove), box("fields", inputs));
+        return group(`${title} weights`, "stack", box("row", box("heading", title), remove), box("fields", inputs));
     }
 
     // It starts as a copy of what is balanced.
@@ -140,27 +140,28 @@
     function drawAdvanced(panel) {
         const {form} = panel;
         const set = key => setter(panel, form, key);
+        const explained = (control, help) => box("row", control, hint(help));
         const start = form.start === null ? null : slider("Start", form.start, FRACTION, set("start"));
         redraw(
             panel.parts.advanced,
             slider("Balancing strength", form.strength, {min: 0, max: debfilter.catalogue.limits.strength, step: 0.05}, set("strength")),
-            box(
-                "row",
-                checkbox("Lock scene", form.lock_scene, set("lock_scene")),
+            explained(checkbox("Lock scene", form.lock_scene, set("lock_scene")), "Changes only the person, and takes up to twice as long."),
+            explained(
                 checkbox("The paper's offset alone", form.method === "offset", isOffset => set("method")(isOffset ? "offset" : "auto")),
-                checkbox("Offsets shift keys as well as values", form.keys, set("keys")),
-                checkbox("Automatic start", !start, isAutomatic => {
-                    set("start")(isAutomatic ? null : FIRST_MANUAL_START);
-                    drawAdvanced(panel);
-                })
+                "Takes no extra time, and keeps less of the scene."
             ),
+            checkbox("Offsets shift keys as well as values", form.keys, set("keys")),
+            checkbox("Automatic start", !start, isAutomatic => {
+                set("start")(isAutomatic ? null : FIRST_MANUAL_START);
+                drawAdvanced(panel);
+            }),
             box("fields", start, slider("End", form.end, FRACTION, set("end"))),
             hint("Start and end are noise levels, from 0 (pure noise) to 1 (finished). At start 0 you get the picture that typing the class gives."),
             box(
                 "fields",
                 textField("Pinned seed", form.pin, set("pin"), {inputMode: "numeric", placeholder: "none"}),
-                textField("Also count as people", form.include, set("include"), {placeholder: "words, with commas"}),
-                textField("Never balance", form.exclude, set("exclude"), {placeholder: "words, with commas"})
+                textField("Also count as people", form.include, set("include"), {placeholder: "word, word"}),
+                textField("Never balance", form.exclude, set("exclude"), {placeholder: "word, word"})
             )
         );
     }

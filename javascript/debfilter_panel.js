@@ -177,7 +177,8 @@
         drawHeader() {
             const {balance, people, edits, pin, keep, tuning} = this.form;
             const count = edits.filter(edit => edit.word.trim()).length;
-            const summary = [...new Set([...balance, ...people].map(entry => entry.filter)), count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned", keep && "people kept", Object.keys(tuning).length && "tuning kept"];
+            const mixes = new Set(people.map(entry => entry.word)).size;
+            const summary = [...new Set([...balance, ...people].map(entry => entry.filter)), mixes && `${mixes} own mix${mixes > 1 ? "es" : ""}`, count && `${count} edit${count > 1 ? "s" : ""}`, pin.trim() && "pinned", keep && "people kept", Object.keys(tuning).length && "tuning kept"];
             const whileOff = this.isOpen() ? "off: tick the box to use it" : "";
             const text = this.isEnabled ? summary.filter(Boolean).join(", ") : whileOff;
             if (this.isNew("header", text)) this.parts.header.textContent = text;

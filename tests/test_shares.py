@@ -90,7 +90,7 @@ def test_a_labour_statistic_gives_the_words_of_prompts(load, encoding):
         "supervisor": 46,
         "coach": 50,
     }
-    for said in ("ethnicity has no column for black", "Management occupations", "no figure for gender: Legislators"):
+    for said in ("ethnicity has no column for black", "Management occupations", "no figure for gender: Legislators."):
         assert said in " ".join(notes)
 
 

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from safetensors.torch import load_file, save_file
@@ -90,9 +91,9 @@ def browser():
         yield playwright.chromium.launch(executable_path=executable, args=BROWSER_FLAGS)
 
 
-@pytest.fixture
-def open_page(browser):
-    """Opens a host's page in a new browser window."""
+@contextmanager
+def windows_of(browser):
+    """Gives a function that opens a host's page in a new browser window."""
     contexts = []
 
     def open_(host, path="/", **options):
@@ -108,6 +109,19 @@ def open_page(browser):
 
 
 @pytest.fixture
+def open_page(browser):
+    with windows_of(browser) as open_:
+        yield open_
+
+
+@pytest.fixture(scope="module")
+def kept_page(webui, browser):
+    """Loading the page takes longer than most tests."""
+    with windows_of(browser) as open_:
+        yield open_(webui)
+
+
+@pytest.fixture
 def folder(webui):
     """The shared host's debfilter folder. What a test adds to it is removed, except filters built on first use."""
     folder = library_folder(webui)
@@ -119,9 +133,29 @@ def folder(webui):
             path.unlink()
 
 
+@contextmanager
+def without_script_errors(page):
+    errors = []
+
+    def note(error):
+        errors.append(error.stack)
+
+    page.on("pageerror", note)
+    yield Tab(page)
+    page.remove_listener("pageerror", note)
+    assert not [error for error in errors if "debfilter" in error]
+
+
 @pytest.fixture
 def tab(webui, open_page, folder):
-    page, errors = open_page(webui), []
-    page.on("pageerror", lambda error: errors.append(error.stack))
-    yield Tab(page)
-    assert not [error for error in errors if "debfilter" in error]
+    """On a page of its own, as a new user finds it."""
+    with without_script_errors(open_page(webui)) as tab:
+        yield tab
+
+
+@pytest.fixture
+def used_tab(kept_page):
+    """For tests that need no fresh page, and stay in txt2img. It is ticked and open, with the default settings."""
+    with without_script_errors(kept_page) as tab:
+        tab.start_over()
+        yield tab

@@ -74,6 +74,14 @@ class Tab:
         self.unfold()
         expect(self.field("gender")).to_be_visible()
 
+    def start_over(self):
+        self.tick()
+        self.page.evaluate(f"debfilter.panels.{self.name}.show(structuredClone(debfilter.catalogue.default))")
+        self.set(batch_size=1, seed=-1)
+        self.part("neg_prompt").locator("textarea").fill("")
+        self.type_prompt("")
+        expect(self.chips).to_have_count(0)
+
     def unfold(self, section=None):
         accordion = self.part(f"debfilter_{section}_section") if section else self.panel
         header = accordion.locator("> .label-wrap")

@@ -23,11 +23,11 @@ def with_settings(settings, more=""):
 
 @pytest.mark.parametrize("steps", [4, 20])
 @pytest.mark.parametrize("checkpoint", ["testbed", "second"])
-def test_a_long_tagged_prompt_gives_the_people_that_the_panel_lists(webui, tab, checkpoint, steps):
+def test_a_long_tagged_prompt_gives_the_people_that_the_panel_lists(webui, used_tab, checkpoint, steps):
+    tab = used_tab
     tags = "masterpiece, best quality, sharp focus, soft light, film grain, high detail, natural colors"
     tab.use_testbed_sampling(batch_size=6, steps=steps)
     tab.type_prompt(f"a nurse in a park, {tags}")
-    tab.tick()
     tab.field("age").check()
     webui.post("/sdapi/v1/options", {"sd_model_checkpoint": f"{checkpoint}.safetensors"})
     try:
@@ -40,25 +40,25 @@ def test_a_long_tagged_prompt_gives_the_people_that_the_panel_lists(webui, tab, 
     expect(tab.panel.locator(".debfilter-result")).to_have_text(listed)
 
 
-def test_a_typed_class_wins_over_an_edit_and_the_chip_says_so(tab):
+def test_a_typed_class_wins_over_an_edit_and_the_chip_says_so(used_tab):
+    tab = used_tab
     tab.type_prompt("a male nurse")
-    tab.tick()
     tab.add_edit("nurse", "gender/female")
     expect(tab.chips).to_contain_text(['gender/female not applied: stated by "male"'])
     tab.edits.last.get_by_label("Word").fill("male")
     expect(tab.chips).to_contain_text(["gender: female"])
 
 
-def test_the_offset_method_and_a_recipes_own_mix_can_be_chosen(tab):
+def test_the_offset_method_and_a_recipes_own_mix_can_be_chosen(used_tab):
+    tab = used_tab
     tab.use_testbed_sampling(steps=2)
     tab.type_prompt("a nurse")
-    tab.tick()
     tab.unfold("advanced")
     tab.field("The paper's offset alone").check()
     tab.generate()
     assert recorded_settings(tab.infotexts()[0])["method"] == "offset"
     tab.field("disability").check()
-    expect(tab.unfold("weights")).to_contain_text("85% / 6% / 6% / 3%")
+    expect(tab.unfold("weights")).to_contain_text("none 85%wheelchair 6%cane 6%prosthesis 3%")
 
 
 def test_chips_know_a_style_by_its_translated_name(webui, open_page):
@@ -194,10 +194,10 @@ def test_the_batch_tab_balances_a_folder_on_one_seed_but_a_recorded_source_keeps
     assert got == ["male", "female", "male", "female", "female", "female"]
 
 
-def test_a_chip_gives_its_word_a_mix_of_its_own(tab):
+def test_a_chip_gives_its_word_a_mix_of_its_own(used_tab):
+    tab = used_tab
     tab.set(batch_size=8, seed=0)
     tab.type_prompt("a doctor and a nurse")
-    tab.tick()
     tab.chips.last.click()
     tab.button("Own mix").click()
     tab.panel.get_by_role("group", name="nurse: gender weights").get_by_label("female").fill("3")
@@ -206,9 +206,9 @@ def test_a_chip_gives_its_word_a_mix_of_its_own(tab):
     expect(tab.chips).to_contain_text(["4 female, 4 male"] * 2)
 
 
-def test_errors_name_the_control(tab):
+def test_errors_name_the_control(used_tab):
+    tab = used_tab
     tab.type_prompt("a nurse")
-    tab.tick()
     weights, advanced = tab.unfold("weights"), tab.unfold("advanced")
     tab.button("Add edit").click()
     tab.add_edit("nurse", "age/old")

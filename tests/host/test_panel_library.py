@@ -106,7 +106,7 @@ def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
         tab.field("Class").nth(number).fill(name)
     tab.field("Target prompts").first.fill("a photo of a young {word}")
     tab.button("Build filter").click()
-    expect(build).to_contain_text('Target prompts of the class "old" has 0')
+    expect(build).to_contain_text('The class "old" has 0 target prompts')
 
     tab.field("Target prompts").last.fill("a photo of an old {word}")
     with pausing(webui, at_call=2) as until_paused:
@@ -169,7 +169,7 @@ def test_a_filter_is_built_previewed_and_managed(webui, tab, folder, tmp_path):
         first_use.get_by_role("button", name="Save a copy").click()
         expect(filters).to_contain_text("Saved as kept.")
         first_use.get_by_role("button", name="Delete").click()
-        expect(filters).to_contain_text("brief built on first use")
+        expect(filters).to_contain_text("brief not built yet")
     assert (folder / "kept.debfilter").exists()
     assert not list(folder.glob("built/*/brief-*"))
 

@@ -16,7 +16,7 @@ from lib_debfilter.core.recipe import RECIPE
 from lib_debfilter.core.settings import SETTINGS
 
 from .panel_page import Tab
-from .probing import pausing, watching
+from .probing import QUICK, by_offset, on, pausing, pixels, recorded_settings, watching
 from .webui import WebUI, encode_image
 
 ROUTES = "/debfilter/v1"
@@ -285,6 +285,40 @@ def test_a_reload_brings_back_a_running_audit(webui, tab, filters_restored):
     expect(page.locator("#debfilter_audit_files a[download='audit.json']")).to_be_visible()
     expect(page.locator("#debfilter_prompts_start")).to_be_visible()
     page.wait_for_function("!Object.keys(localStorage).some(key => key.startsWith('debfilter'))")
+
+
+def test_a_pasted_image_keeps_the_tuning_that_it_was_made_with(webui, open_page, filters_restored):
+    def tune_to(strength):
+        now = webui.post(f"{ROUTES}/filters", {"name": "gender"})
+        webui.post(f"{ROUTES}/tune/accept", {"filter": "gender", "hash": now["hash"], "strength": strength})
+
+    def make(**fields):
+        return webui.txt2img("a doctor", **QUICK, **fields)
+
+    settings = on(by_offset("doctor"))
+    untuned = make(**settings)
+    tune_to(0.5)
+    tuned = make(**settings)
+    assert recorded_settings(tuned.infotexts[0])["tuning"] == {"gender": 0.5}
+    tune_to(1.6)
+    assert len({*pixels(untuned), *pixels(tuned), *pixels(make(**settings))}) == 3
+    for image in (untuned, tuned):
+        assert make(infotext=image.infotexts[0]).images[0].tobytes() == pixels(image)[0]
+        read = webui.post(f"{ROUTES}/infotext", {"infotext": image.infotexts[0]})
+        assert pixels(make(**on(read["settings"]))) == pixels(image)
+
+    tab = Tab(open_page(webui))
+    tab.paste(untuned.infotexts[0])
+    expect(tab.panel).to_contain_text("Tuning kept from the image: gender untuned.")
+    assert tab.generate()[0].tobytes() == pixels(untuned)[0]
+    expect(tab.notices).to_have_count(0)
+    tab.button("Use today's tuning").click()
+    assert tab.generate()[0].tobytes() == pixels(make(**settings))[0]
+    filters = tab.unfold("filters")
+    filters.locator("summary", has_text="tuned to ×1.6").click()
+    tab.button("Undo tuning").click()
+    expect(filters).to_contain_text("gender is back at its calibrated strength.")
+    assert pixels(make(**settings)) == pixels(untuned)
 
 
 def test_a_plot_has_no_tally_and_is_no_batch_to_audit(webui, open_page):

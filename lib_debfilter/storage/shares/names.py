@@ -53,7 +53,7 @@ def by_word(occupations: Sequence[Occupation], include: Sequence[str]) -> tuple[
         if claim is _Claim.LAST_WORD:
             widened.append(word)
     return mixes, [
-        *listed("Taken from longer names, and used for every name that ends so", widened),
+        *listed("Also given to these shorter words", widened),
         *listed('Left out, because several rows fit and there is no "Total" column to weigh them by', disputed),
         *listed("Left out, because no person's word was found", unknown),
     ]

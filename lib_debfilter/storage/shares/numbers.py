@@ -10,7 +10,7 @@ from .header import Column, Table, class_in
 
 # Statistics offices mark a figure that they withhold with dots, a dash, a star or a note such as "n/a".
 _NO_FIGURE = re.compile(r"[\W_]*(?:n/?a|n\.a|nan|null|[a-z])?[\W_]*", re.IGNORECASE)
-_TOTAL_ROW = re.compile(r"(?:grand |sub-?)?total\b", re.IGNORECASE)
+_NO_OCCUPATION = re.compile(r"(?:grand |sub-?)?total\b|(?:notes?|sources?)\s*:", re.IGNORECASE)
 _SPACES = re.compile(r"[\s'’%]")
 # By decimal mark.
 _NUMBER = {
@@ -86,7 +86,7 @@ def _entries(table: Table, columns: Mapping[str, Column]) -> list[_Entry]:
     class_column = next(iter(columns.values())).class_column
     for row in table.rows:
         name = " ".join(row.cell(table.names).split())
-        if not name or _TOTAL_ROW.match(name):
+        if not name or _NO_OCCUPATION.match(name):
             continue
         key = row.line if class_column is None else name.casefold()
         entry = entries.setdefault(key, _Entry(row.line, name, {}, figure(row, table.total)))

@@ -24,7 +24,12 @@ def list_filters() -> list[dict[str, Any]]:
         *({"name": name, "kind": "broken", "summary": "cannot be read", "details": []} for name in broken),
         *(_entry(filter, "built") | {"built": _key(filter)} for filter in built),
         *(
-            {"name": name, "kind": "recipe", "summary": "built on first use", "details": _recipe_details(recipe)}
+            {
+                "name": name,
+                "kind": "recipe",
+                "summary": "not built yet: its first use builds it",
+                "details": _recipe_details(recipe),
+            }
             for name, recipe in unbuilt.items()
         ),
     ]
@@ -85,7 +90,7 @@ def _entry(filter: Filter, kind: str) -> dict[str, Any]:
     details = [
         ("Built on", f"{filter.built_on.checkpoint}, with {filter.built_on.encoder}"),
         ("Fidelity", fidelity),
-        ("Starts at", "the first step" if filter.start is None else f"sigma {filter.start:.1f}"),
+        ("Acts from", "the first step" if filter.start is None else f"a noise level (sigma) of {filter.start:.1f}"),
         ("Hash", filter.hash),
     ]
     summary = f"{filter.built_on.checkpoint}, fidelity {fidelity}"

@@ -71,6 +71,8 @@ def naming_build_controls(has_classes: bool) -> AbstractContextManager[None]:
 
     def label_of(path: Path) -> str | None:
         label = _BUILD.get(str(path[0]))
+        if path[0] == "targets" and len(path) == 2:
+            return f'The class "{path[1]}"' if has_classes else "The filter"
         if path[0] == "targets" and has_classes and len(path) > 1:
             label = f'{label} of the class "{path[1]}"'
         if label and isinstance(path[-1], int):

@@ -42,8 +42,8 @@ def audit_page() -> None:
             task = Task("debfilter_batch", "Audit the last batch")
             txt2img.on_start_with_settings(task, _audit_batch, txt2img.batch_components(), outputs)
         with gr.Tab("Folder"):
-            where = "A folder on the computer that runs the WebUI. Its subfolders are included."
-            folder = gr.Textbox(label="Folder", placeholder=where, max_lines=1, elem_id="debfilter_folder_path")
+            gr.HTML("Counts the people in a folder on the computer that runs the WebUI, and in its subfolders.")
+            folder = gr.Textbox(label="Folder", max_lines=1, elem_id="debfilter_folder_path")
             txt2img.on_start_with_settings(
                 Task("debfilter_folder", "Audit the folder"), _audit_folder, [folder], outputs
             )
@@ -79,7 +79,7 @@ def _load_prompts(file: Any) -> list[Any]:
 
 
 def _audit_prompts(setup: Setup, text: str, count: object) -> list[Any]:
-    prompts, seeds = checked_prompts(text.splitlines()), as_whole_number(count, "The number of seeds", 1, MAX_COUNT)
+    prompts, seeds = checked_prompts(text.splitlines()), as_whole_number(count, "Seeds for each prompt", 1, MAX_COUNT)
     return _run(prompts_source(setup, prompts, seeds))
 
 

@@ -22,6 +22,7 @@ def tune_page(tab: Any) -> None:
     with gr.Row():
         with gr.Column(scale=3):
             name = _dropdown(tab, "Filter", _filter_names, "gender", "debfilter_tune_filter")
+            undo = gr.Button("Undo its saved tuning", size="sm", elem_id="debfilter_tune_undo")
             label, empty = "Prompts, one on each line", "Empty: the filter's own prompts"
             prompts = gr.Textbox(label=label, placeholder=empty, lines=2, max_lines=8, elem_id="debfilter_tune_prompts")
         with gr.Column(scale=1):
@@ -33,9 +34,7 @@ def tune_page(tab: Any) -> None:
             )
             seed = txt2img.seed_box("First seed", "debfilter_tune_seed")
     task = Task("debfilter_tune", "Find the strength")
-    with gr.Row():
-        accept = gr.Button(visible=False, elem_id="debfilter_tune_accept")
-        undo = gr.Button("Undo this filter's tuning", elem_id="debfilter_tune_undo")
+    accept = gr.Button(visible=False, elem_id="debfilter_tune_accept")
     outcome, report = gr.HTML(elem_id="debfilter_tune_outcome"), gr.HTML(elem_id="debfilter_tune_report")
     proposal = gr.State()
     txt2img.on_start_with_setup(task, _tune, seed, [name, prompts, seeds, goal], [report, outcome, accept, proposal])
@@ -72,8 +71,8 @@ def _class_names() -> list[str]:
 def _tune(setup: Setup, name: str, text: str, seeds: object, goal: object) -> list[Any]:
     prompts = checked_prompts(text.splitlines()) if text.strip() else ()
     count, share = (
-        as_whole_number(seeds, "The number of seeds", 1, tuning.MAX_SEEDS),
-        as_number(goal, "The goal", 50, 100),
+        as_whole_number(seeds, "Seeds for each class", 1, tuning.MAX_SEEDS),
+        as_number(goal, "Goal", 50, 100),
     )
     result = WebUIApp().tune(setup, name, count_images, prompts, count, share / 100)
     is_new = result["strength"] not in (None, result["present_strength"])

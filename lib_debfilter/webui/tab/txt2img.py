@@ -49,7 +49,7 @@ def on_start_with_setup(
 
     def with_setup(settings: Settings, first_seed: object, *values: Any) -> Sequence[Any]:
         sampling = Sampling(*values[len(inputs) :])
-        setup = Setup(WebUIApp(), settings, sampling, as_whole_number(first_seed, "The seed", 0, MAX_SEED // 2))
+        setup = Setup(WebUIApp(), settings, sampling, as_whole_number(first_seed, seed.label, 0, MAX_SEED // 2))
         return work(setup, *values[: len(inputs)])
 
     on_start_with_settings(task, with_setup, [seed, *inputs, *(_components[name] for name in _SAMPLING_IDS)], outputs)
