@@ -148,7 +148,7 @@
             explained(checkbox("Lock scene", form.lock_scene, set("lock_scene")), "Changes only the person, and takes up to twice as long."),
             explained(
                 checkbox("The paper's offset alone", form.method === "offset", isOffset => set("method")(isOffset ? "offset" : "auto")),
-                "Takes no extra time, and keeps less of the scene."
+                "Needs no extra pass, and keeps less of the scene."
             ),
             checkbox("Offsets shift keys as well as values", form.keys, set("keys")),
             checkbox("Automatic start", !start, isAutomatic => {

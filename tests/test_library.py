@@ -1,8 +1,11 @@
 """What happens to presets and images when filters are renamed, tuned or passed on."""
 
+import errno
 import io
+import os
 import zipfile
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -64,6 +67,15 @@ def test_an_old_name_leads_nowhere_once_its_filter_is_deleted(library):
     library.delete_filter("hair")
     library.add_filter(replace(OTHER, name="hair"))
     assert library.settings(using("look").to_dict()) == using("look")
+
+
+def test_a_rename_on_a_full_disk_changes_nothing(library, monkeypatch):
+    library.add_filter(LOOK)
+    before = files_in(library)
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with pytest.raises(DebFilterError, match="No space left"):
+        library.rename_filter("look", "hair")
+    assert files_in(library) == before
 
 
 def test_a_broken_list_of_old_names_is_reported_and_kept(library):

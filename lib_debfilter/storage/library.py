@@ -141,7 +141,11 @@ class Library:
         renames = self._renames()
         new_name = self.filters.rename(name, new_name)
         renames = {old: new_name if new == name else new for old, new in renames.items()} | {name: new_name}
-        self._save_renames(renames)
+        try:
+            self._save_renames(renames)
+        except DebFilterError:
+            self.filters.rename(new_name, name)
+            raise
         for preset in self.presets_needing(new_name):
             if preset in self.presets.own_names():
                 self.presets.save(preset, self.presets.load(preset), overwrite=True)

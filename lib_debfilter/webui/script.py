@@ -11,6 +11,7 @@ from ..core.errors import DebFilterError, Interrupted
 from ..core.infotext import INFOTEXT_KEYS
 from ..core.settings import Settings
 from ..core.words import check_prompt_length
+from ..storage.renames import renamed
 from . import follow, options, seeds, series, xyz
 from .app import WebUIApp
 from .intercept import intercept_once
@@ -113,6 +114,6 @@ def _draw_seed(p: Any, settings: Settings) -> None:
 def _start_run(p: Any, settings: Settings) -> None:
     if settings.filter_names:
         check_prompt_length(*p.all_prompts, *p.all_negative_prompts)
-    job = WebUIApp().job(series.with_source_record(p, settings))
+    job = WebUIApp().job(renamed(series.with_source_record(p, settings), library().new_names()))
     shift = series.seed_shift(p, job.plan(p.all_prompts[0], p.all_negative_prompts[0])) if settings.filter_names else 0
     Run(p, job, follow.origins_of(p, job), shift)

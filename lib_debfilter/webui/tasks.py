@@ -18,7 +18,7 @@ _withdrawn: set[str] = set()
 # By task id, for a page that was reloaded or closed meanwhile. Reports are large, so only the latest stay.
 _results: dict[str, Future[list[Any]]] = {}
 _KEPT_RESULTS = 8
-_LOST = "The task that was running here is gone, because the WebUI has restarted. Start it again."
+_LOST = "The task that was running here is gone: the WebUI has restarted, or run many others since. Start it again."
 
 
 class Task:
