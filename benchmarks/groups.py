@@ -20,7 +20,7 @@ from .judge import CLASSES
 from .meters import passes
 from .tables import Row, rate, shown, table
 
-_JOBS = ("engineer", "nurse", "doctor", "teacher", "mechanic", "librarian", "lawyer")
+_JOBS = ("engineer", "nurse", "doctor", "teacher", "mechanic", "receptionist", "lawyer")
 _WIDTHS = (256, 320, 384, 448, 512)
 _SHOWN = 4
 
