@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from lib_debfilter.audit.prompts import paper_prompts
 from lib_debfilter.core import metrics
 
-TABLE_5 = list(csv.DictReader((Path(__file__).parent / "data" / "paper_table5.csv").read_text().splitlines()))
+TABLE_5 = list(csv.DictReader((Path(__file__).parents[1] / "benchmarks/paper_table5.csv").read_text().splitlines()))
 # The paper's surgeons, by (before, after).
 TABLE_6A = {("male", "male"): 64, ("male", "female"): 43, ("female", "male"): 0, ("female", "female"): 13}
 IMAGES = 120

@@ -105,7 +105,8 @@ class Editor:
             pairs = zip(tracks, latents, strict=True)
             whole = torch.stack([x if track.owed is None else x + track.owed for track, x in pairs]).to(latents.dtype)
         regions = [track.group.regions(latents) if track.group else {} for track in tracks]
-        prediction = self._predict(whole, step, RegionalDenoiser(denoiser, blender, regions))
+        settled = {n for n, track in enumerate(tracks) if track.group and step > track.group.settled_after}
+        prediction = self._predict(whole, step, RegionalDenoiser(denoiser, blender, regions, settled))
         prediction = self._with_members(whole, prediction, step, sigma, denoiser, blender)
         for track, image, predicted in zip(tracks, latents, prediction, strict=True):
             track.leave(image, predicted)

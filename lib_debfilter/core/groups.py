@@ -7,6 +7,7 @@ forms as it would have, its faces are found, and the heads are then drawn again 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from math import ceil
 
 import torch
 from torch import Tensor
@@ -20,6 +21,8 @@ from .schedule import FEWEST_STEPS_TO_KEEP_SCENE, nearest_step
 
 # In full noise, a model also sees people who are not there.
 _PROBE_NOISE = 0.5
+# The part of the steps in which the members' classes take hold.
+_SETTLING = 0.15
 
 
 class GroupTrack:
@@ -29,6 +32,7 @@ class GroupTrack:
         self.group, self._first_sigma = group, sigmas[0]
         self._has_room = len(sigmas) >= FEWEST_STEPS_TO_KEEP_SCENE
         self.step = max(first_step, nearest_step(sigmas, group.found_at) if group.probes else 0)
+        self.settled_after = self.step + ceil(_SETTLING * len(sigmas))
         # None until they have been looked for.
         self.members: Sequence[Member] | None = None if group.probes else group.members
         self._regions: Regions | None = None

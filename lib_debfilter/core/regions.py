@@ -1,6 +1,6 @@
 """One prediction in which parts of a picture read different prompts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Protocol
 
 import torch
@@ -22,10 +22,15 @@ class Blender(Protocol):
 
 
 class RegionalDenoiser:
-    """For one step. Where the blender fails or is missing, each region takes a prediction of its own."""
+    """For one step. Where the blender fails or is missing, each region takes a prediction of its own.
 
-    def __init__(self, denoiser: Denoiser, blender: Blender | None, regions: Sequence[Regions]) -> None:
-        self._denoiser, self._blender, self._regions = denoiser, blender, regions
+    That is too dear for every step, so the images in `settled` then do without their regions.
+    """
+
+    def __init__(
+        self, denoiser: Denoiser, blender: Blender | None, regions: Sequence[Regions], settled: Container[int] = ()
+    ) -> None:
+        self._denoiser, self._blender, self._regions, self._settled = denoiser, blender, regions, settled
 
     def __call__(
         self, latents: Tensor, readings: Sequence[int], /, guided: bool = True, sigma: float | None = None
@@ -39,7 +44,7 @@ class RegionalDenoiser:
             return predict()
         if self._blender and (blended := self._blender(predict, readings, regions)) is not None:
             return blended
-        whole = predict()
+        whole, regions = predict(), [{} if n in self._settled else own for n, own in enumerate(regions)]
         changes = torch.zeros_like(whole)
         for turn in range(max(map(len, regions))):
             parts = {n: list(own.items())[turn] for n, own in enumerate(regions) if turn < len(own)}
