@@ -62,8 +62,10 @@ def random_weights(model):
             return torch.full(shape, -0.05)
         if len(shape) < 2 or name.endswith("gamma"):
             return torch.ones(shape)
-        is_table = any(word in name for word in ("token_embedding", "embed_tokens", "shared"))
-        return torch.randn(shape, generator=generator) * (1 if is_table else math.prod(shape[1:]) ** -0.5)
+        if any(word in name for word in ("token_embedding", "embed_tokens", "shared")):
+            # Drawing a whole vocabulary's numbers would take seconds.
+            return torch.randn(shape[0], TEXT_WIDTH, generator=generator).repeat(1, shape[1] // TEXT_WIDTH)
+        return torch.randn(shape, generator=generator) * math.prod(shape[1:]) ** -0.5
 
     return {name: random(name, shape) for name, shape in shapes.items()}
 
