@@ -262,7 +262,9 @@ def test_a_second_checkpoint_is_filtered_too(fork, fields):
 
 def test_img2img_with_a_locked_scene(fork, plain):
     def redraw(prompt, settings):
-        return fork.img2img(prompt, plain.images[0], denoising_strength=1, width=64, height=64, steps=4, **on(settings))
+        return fork.img2img(
+            prompt, plain.images[0], denoising_strength=1, width=64, height=64, steps=10, **on(settings)
+        )
 
     locked = redraw(PLAIN, FEMALE | {"lock_scene": True})
     assert results(locked) == ["doctor: quick/female"]
