@@ -78,6 +78,7 @@ def _facts(proof: Proof, host: str) -> Iterator[str]:
     yield f"Host: {host}, torch {torch.__version__}, {platform.system()}, {device}"
     size = f"{sampling.width or 'default'}x{sampling.height or 'default'}" if sampling.width or sampling.height else ""
     how = [sampling.sampler, sampling.scheduler, f"{sampling.steps} steps", f"CFG {sampling.cfg:g}", size]
+    how.append(None if sampling.distilled_cfg is None else f"distilled CFG or shift {sampling.distilled_cfg:g}")
     yield f"Sampling: {', '.join(part for part in [*how, sampling.negative and 'a negative prompt'] if part)}"
     start = f"waits until noise level {filter.start:.3g}" if filter and filter.start else "gives the typed prompt"
     built = f"hash {filter.hash}" if filter else "not built"

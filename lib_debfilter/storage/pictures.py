@@ -52,6 +52,8 @@ class Sampling:
     batch_size: int = 1
     # The WebUI's schedule type. On the command line, each sampler has its own.
     scheduler: str | None = None
+    # The forks' Distilled CFG Scale, which Neo also takes as a flow model's shift.
+    distilled_cfg: float | None = None
 
 
 def contact_sheet(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:

@@ -109,6 +109,8 @@ class _Host:
             do_not_save_samples=True,
             do_not_save_grid=True,
         )
+        if sampling.distilled_cfg is not None:
+            p.distilled_cfg_scale = sampling.distilled_cfg
         # reForge cannot do without a runner.
         p.scripts, p.script_args = scripts.ScriptRunner(), ()
         p.cached_c, p.cached_uc = [None] * len(p.cached_c), [None] * len(p.cached_uc)

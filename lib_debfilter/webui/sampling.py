@@ -10,13 +10,24 @@ from ..core.fields import as_number, as_text, as_whole_number
 from ..core.words import MAX_PROMPT_LENGTH
 from ..storage.pictures import Sampling
 
-SAMPLING_KEYS = ("steps", "cfg_scale", "sampler_name", "scheduler", "width", "height", "negative_prompt", "batch_size")
+SAMPLING_KEYS = (
+    "steps",
+    "cfg_scale",
+    "sampler_name",
+    "scheduler",
+    "width",
+    "height",
+    "negative_prompt",
+    "batch_size",
+    "distilled_cfg_scale",
+)
 
 
 def read_sampling(given: Mapping[str, Any]) -> Sampling:
     width, height = (
         as_whole_number(given[key], key, 64, 8192) if key in given else None for key in ("width", "height")
     )
+    distilled = given.get("distilled_cfg_scale")
     return Sampling(
         steps=as_whole_number(given.get("steps", Sampling.steps), "steps", 1, 1000),
         cfg=as_number(given.get("cfg_scale", Sampling.cfg), "cfg_scale", 0, 100),
@@ -26,6 +37,7 @@ def read_sampling(given: Mapping[str, Any]) -> Sampling:
         height=height,
         negative=optional_text(given, "negative_prompt"),
         batch_size=as_whole_number(given.get("batch_size", Sampling.batch_size), "batch_size", 1, 256),
+        distilled_cfg=None if distilled is None else as_number(distilled, "distilled_cfg_scale", 0, 100),
     )
 
 

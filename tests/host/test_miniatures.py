@@ -208,6 +208,15 @@ def test_the_audits_pictures_are_balanced(host):
     assert len({entry(infotext, "DebFilter result") for infotext in host.post("/probe/paint", EVEN)}) == 2
 
 
+@only("flux", "z-image")
+def test_the_distilled_guidance_or_shift_reaches_an_explanation(host):
+    def after(**more):
+        body = FIELDS | {"filter": "small/female"} | more
+        return host.post("/debfilter/v1/explain", body)["gallery"]["after"]
+
+    assert after() == after(distilled_cfg_scale=3.5) != after(distilled_cfg_scale=9)
+
+
 @only("flux")
 def test_a_build_neither_sees_nor_drops_a_lora(host):
     lora, clean = "<lora:text:1>", host.post(FILTERS, {"name": "small"})

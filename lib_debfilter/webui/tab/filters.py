@@ -21,7 +21,7 @@ def tune_page(tab: Any) -> None:
     gr.HTML("Finds the weakest strength at which a filter works on this checkpoint. Nothing is saved until you accept.")
     with gr.Row():
         with gr.Column(scale=3):
-            name = _dropdown(tab, "Filter", _filter_names, "gender", "debfilter_tune_filter")
+            name = filter_dropdown(tab, "debfilter_tune_filter")
             undo = gr.Button("Undo its saved tuning", size="sm", elem_id="debfilter_tune_undo")
             label, empty = "Prompts, one on each line", "Empty: the filter's own prompts"
             prompts = gr.Textbox(label=label, placeholder=empty, lines=2, max_lines=8, elem_id="debfilter_tune_prompts")
@@ -51,6 +51,10 @@ def explain_page(tab: Any) -> None:
         seed = txt2img.seed_box("Seed", "debfilter_explain_seed")
     task, report = Task("debfilter_explain", "Explain"), gr.HTML(elem_id="debfilter_explain_report")
     txt2img.on_start_with_setup(task, _explain, seed, [choice, prompt], [report])
+
+
+def filter_dropdown(tab: Any, elem_id: str) -> Any:
+    return _dropdown(tab, "Filter", _filter_names, "gender", elem_id)
 
 
 def _dropdown(tab: Any, label: str, choices: Callable[[], list[str]], value: str, elem_id: str) -> Any:

@@ -14,7 +14,7 @@ from ..app import WebUIApp
 from ..hosts import host_class
 from ..tasks import Task, count_images
 from . import txt2img
-from .filters import _dropdown, _filter_names
+from .filters import filter_dropdown
 
 
 def proof_page(tab: Any) -> None:
@@ -26,7 +26,7 @@ def proof_page(tab: Any) -> None:
                 label=label, placeholder=empty, lines=4, max_lines=8, elem_id="debfilter_proof_prompts"
             )
         with gr.Column(scale=1):
-            name = _dropdown(tab, "Filter", _filter_names, "gender", "debfilter_proof_filter")
+            name = filter_dropdown(tab, "debfilter_proof_filter")
             seed = txt2img.seed_box("First seed", "debfilter_proof_seed")
     task = Task("debfilter_proof", "Run the proof")
     report = gr.Markdown(elem_id="debfilter_proof_report")

@@ -16,11 +16,11 @@ from ...storage.pictures import Sampling
 from ..app import WebUIApp
 from ..tasks import Task
 
-# In the order of Sampling's fields.
+# In the order of Sampling's fields. Only Forge and Neo have the last.
 _SAMPLING_IDS = [
     f"txt2img_{name}"
     for name in ("steps", "cfg_scale", "sampling", "width", "height", "neg_prompt", "batch_size", "scheduler")
-]
+] + ["txt2img_distilled_cfg_scale"]
 _BATCH_IDS = ["txt2img_gallery", "generation_info_txt2img"]
 _components: dict[str, Any] = {}
 
@@ -52,7 +52,8 @@ def on_start_with_setup(
         setup = Setup(WebUIApp(), settings, sampling, as_whole_number(first_seed, seed.label, 0, MAX_SEED // 2))
         return work(setup, *values[: len(inputs)])
 
-    on_start_with_settings(task, with_setup, [seed, *inputs, *(_components[name] for name in _SAMPLING_IDS)], outputs)
+    controls = [_components[name] for name in _SAMPLING_IDS if name in _components]
+    on_start_with_settings(task, with_setup, [seed, *inputs, *controls], outputs)
 
 
 def seed_box(label: str, elem_id: str) -> Any:
