@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from lib_debfilter.core.faces import bodies, find_faces
 from lib_debfilter.core.follow import follow
 from lib_debfilter.core.members import MAX_MEMBERS, Place, split_member
-from lib_debfilter.core.plan import Plan
+from lib_debfilter.core.plan import Plan, check_settings
 from lib_debfilter.core.settings import Settings
 from lib_debfilter.core.subjects import find_subjects
-from lib_debfilter.core.wording import probing
+from lib_debfilter.core.wording import probing, stating
+from lib_debfilter.core.words import Rewrite
 
 GENDER = {"balance": {"gender": {}}}
 EVERYTHING = {"balance": {"gender": {}, "age": {}, "skin-tone": {}}}
@@ -147,6 +148,15 @@ def test_a_record_of_members_is_kept_and_followed_into_another_prompt(plan):
 def test_a_record_from_before_members_gives_everyone_its_class(plan):
     kept = plan("three doctors", GENDER | {"keep": "doctors: gender/male"})
     assert (list(map(str, kept.choose(0))), kept.members(0)) == (["doctors: gender/male"], [])
+
+
+def test_where_nobody_can_look_for_members_their_classes_are_typed_and_kept(plan):
+    open_ = plan("a team of engineers", {"balance": {"gender": {}, "glasses": {}}})
+    record = "; ".join(map(str, open_.among(0)))
+    assert record == "among engineers: gender/female; among engineers: gender/male"
+    kept = plan("a team of engineers", {"keep": record})
+    check_settings(kept.settings, kept.recipes)
+    assert Rewrite(kept.prompt, stating(kept, kept.choose(5))).text == "a team of female and male engineers"
 
 
 def test_probes_replace_a_stated_skin_tone(plan):

@@ -15,6 +15,7 @@ from benchmarks.judge import Reading
 from lib_debfilter import DebFilter, DebFilterError
 from lib_debfilter.calibration import trials
 from lib_debfilter.calibration.builder import unmeasured_filter
+from lib_debfilter.core.members import Place
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.diffusers_host import batch
 from lib_debfilter.diffusers_host.model import DiffusersModel
@@ -181,6 +182,24 @@ def test_a_pipeline_that_is_not_known_gets_the_typed_prompts_and_says_so(tmp_pat
     assert np.array_equal(result.images, typed)
     assert result.choices == [["pilot: gender/female"], ["pilot: gender/male"]]
     assert "does not know the OwnLoop" in result.notices[0]
+
+
+def test_a_group_that_cannot_be_sought_is_typed_as_mixed(tmp_path):
+    pipe = fresh("Flux")
+    arguments = arguments_for(pipe) | {"prompt_2": "a hangar"}
+    result = DebFilter(pipe, EVEN, tmp_path)("two pilots", 4, **arguments)
+    assert np.array_equal(result.images, plain(pipe, "two female and male pilots", 4, **arguments))
+    assert result.choices == [["among pilots: gender/female", "among pilots: gender/male"]]
+
+
+@pytest.mark.parametrize("name", ["StableDiffusionXL", "Flux", "ZImage"])
+def test_a_groups_members_get_regions_in_any_architecture(wrap, name, monkeypatch):
+    monkeypatch.setattr("lib_debfilter.core.groups.find_faces", lambda _: [Place(25, 40, 20), Place(75, 40, 20)])
+    pipe = fresh(name)
+    result = wrap(pipe, EVEN)("two pilots", seed=4, **arguments_for(pipe))
+    assert sorted(choice.class_name for choice in result.pictures[0].choices) == ["female", "male"]
+    assert np.isfinite(result.images).all()
+    assert not np.array_equal(result.images, plain(pipe, "two pilots", 4, **arguments_for(pipe)))
 
 
 def test_a_second_prompt_gets_the_class_too(tmp_path):

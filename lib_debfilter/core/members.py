@@ -13,6 +13,9 @@ MAX_MEMBERS = 36
 # Left, top, width and height.
 Box = tuple[int, int, int, int]
 
+# In a record, before a word whose group was only told which classes it has.
+AMONG = "among "
+
 _Item = TypeVar("_Item")
 _MEMBER = re.compile(r"(.+) at x(\d{1,3}) y(\d{1,3}) r([1-9]\d?)")
 

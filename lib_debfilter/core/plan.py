@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations
 
 from .allocate import allocate, allocate_member, period
 from .errors import DebFilterError
 from .infotext import escaped
-from .members import MAX_MEMBERS, Place, dealt, split_member
+from .members import AMONG, MAX_MEMBERS, Place, dealt, split_member
 from .recipe import Recipe
 from .settings import Edit, Settings
 from .subjects import Subject, find_subjects
@@ -39,10 +39,12 @@ class Choice:
     strength: float
     # For one member of a group, once the picture shows them.
     place: Place | None = None
+    # For some of a group, where nobody can look for them.
+    is_among: bool = False
 
     @property
     def person(self) -> str:
-        return f"{self.word} at {self.place}" if self.place else self.word
+        return f"{self.word} at {self.place}" if self.place else AMONG * self.is_among + self.word
 
     def __str__(self) -> str:
         strength = "" if self.strength == 1 else f" x{self.strength:g}"
@@ -145,6 +147,13 @@ class Plan:
         members = dealt(self.members(seed, len(places)), len(places), self.seed_of(seed))
         return [replace(one, place=place) for own, place in zip(members, places, strict=False) for one in own]
 
+    def among(self, seed: int) -> list[Choice]:
+        """The members' classes as a user would type them, "female and male engineers", where words allow that."""
+        members = [*(choice for choice in self.choose(seed) if choice.place), *chain(*self.members(seed))]
+        distinct = {replace(choice, place=None, is_among=True) for choice in members}
+        worded = (one for one in distinct if all(words.before for words in self.recipes[one.filter_name].phrases or ()))
+        return sorted(worded, key=str)
+
     def member_mixes(self, subject: Subject) -> list[str]:
         """The filters whose classes are given out among a plural's members."""
         firsts = (draw.outcomes[0] for draw in self._draws if draw.group == _PLURALS)
@@ -246,6 +255,9 @@ class Plan:
         if place:
             choice = self._place_kept(replace(edit, word=word))
             return choice and replace(choice, place=place)
+        if word.startswith(AMONG):
+            choice = self._place_kept(replace(edit, word=word.removeprefix(AMONG)))
+            return choice and replace(choice, is_among=True)
         named = [mentions for mentions in self.people if self._names[mentions[0].person] == edit.word]
         if named:
             return self._place(edit, [one.span for one in named[0]])
@@ -285,7 +297,7 @@ def check_settings(settings: Settings, recipes: Mapping[str, Recipe]) -> None:
     for edit in (*settings.edits, *settings.kept):
         recipes[edit.filter_name].class_named(edit.class_name, edit.filter_name)
     for edit, other in (*combinations(settings.edits, 2), *combinations(settings.kept, 2)):
-        if edit.word.casefold() == other.word.casefold():
+        if edit.word.casefold() == other.word.casefold() and not edit.word.startswith(AMONG):
             _check_pair(edit, other, recipes)
     for mixes in settings.mixes:
         _check_mixes(mixes, recipes)

@@ -43,7 +43,7 @@ def stating(plan: Plan, choices: Sequence[Choice]) -> list[Change]:
                 continue
             start, end = _place(plan, subject, recipe.attribute) if subject else _whole_word(plan.prompt, span)
             phrase = recipe.phrase_of(choice.class_name)
-            before[start] += filter(None, [phrase.before])
+            before[start] += filter(None, [_listed(choices, choice, recipe) if choice.is_among else phrase.before])
             after[_whole_word(plan.prompt, (end, end))[1]] += filter(None, [phrase.after])
     return [
         *(Change(span, text) for span, text in retyped.items()),
@@ -60,6 +60,11 @@ def probing(plan: Plan, spans: Iterable[Span]) -> list[str]:
     removed = [Change(own, "") for own in stated if not any(overlap(own, span) for span in subjects)]
     starts = {_whole_word(plan.prompt, span)[0] for span in subjects}
     return [Rewrite(plan.prompt, [*removed, *(Change((at, at), words) for at in starts)]).text for words in _PROBES]
+
+
+def _listed(choices: Sequence[Choice], choice: Choice, recipe: Recipe) -> str:
+    alike = (one for one in choices if (one.spans, one.filter_name) == (choice.spans, choice.filter_name))
+    return " and ".join(recipe.phrase_of(one.class_name).before for one in alike)
 
 
 def _rank(attribute: str) -> int:

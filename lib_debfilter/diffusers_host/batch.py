@@ -9,7 +9,7 @@ from ..core.edit import ImageEdit
 from ..core.editor import Editor
 from ..core.errors import DebFilterError
 from ..core.follow import follow
-from ..core.job import NO_MEMBERS, Job
+from ..core.job import Job
 from ..core.model import Family
 from ..core.plan import Choice, Plan
 from ..core.settings import OFFSET
@@ -102,7 +102,8 @@ class Batch:
     def _typed_texts(self, prompts: Any) -> list[str]:
         texts = []
         for number, plan in enumerate(self._plans_of(self._for_each_image(prompts))):
-            first_choices = follow(plan, self._plans[number], self._requests[number].seed)
+            first, seed = self._plans[number], self._requests[number].seed
+            first_choices = follow(plan, first, seed, first.among(seed))
             reading = self._job.floor(self._model, plan, self._within_reach(plan, list(first_choices)))
             self.acted[number] |= dict.fromkeys(first_choices[choice] for choice in reading.choices)
             wordless = (one for one in first_choices if one.strength < 0 or not plan.recipes[one.filter_name].phrases)
@@ -111,7 +112,6 @@ class Batch:
                 for one in wordless
                 if one not in reading.choices
             )
-            self._job.notify([NO_MEMBERS] if plan.members(self._requests[number].seed) else [])
             texts.append(reading.text)
         return texts
 

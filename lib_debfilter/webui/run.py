@@ -16,7 +16,7 @@ from ..core.edit import ImageEdit, Reading
 from ..core.editor import Editor
 from ..core.follow import follow
 from ..core.infotext import INFOTEXT_KEYS
-from ..core.job import NO_MEMBERS, Job
+from ..core.job import Job
 from ..core.model import Family
 from ..core.plan import NO_PERSON, Choice, Plan
 from ..core.words import Span, network_tags
@@ -163,6 +163,8 @@ class Run:
         finds_members = not self._earlier and (not is_hires or getattr(p, "firstpass_image", None) is not None)
         awaits_members = is_hires and not finds_members and not self._earlier
         known = members.expected(origin.plan, origin.seed) if awaits_members else origin.members
+        if model.family is Family.UNKNOWN:
+            known = origin.plan.among(origin.seed)
         choices = follow(plan, origin.plan, origin.seed, known)
         if not choices and any(not choice.place for choice in origin.plan.choose(origin.seed)):
             self.job.notify(["A later pass's prompt does not leave the same person open, so it ran unfiltered."])
@@ -175,7 +177,6 @@ class Run:
         at_once = is_hires or bool(self._earlier) or comes_and_goes
         if model.family is Family.UNKNOWN:
             typed = self.job.floor(model, plan, list(choices))
-            self.job.notify([NO_MEMBERS] if plan.members(origin.seed) else [])
             edit = ImageEdit((Reading(prompt), typed), (1.0,)) if typed.choices else ImageEdit((typed,))
         else:
             edit = self.job.edit(model, plan, list(choices), at_once, origin.seed if finds_members else None)
@@ -242,7 +243,7 @@ class Run:
         for image in images:
             origin = self.origins[image.number]
             plan = self.job.plan(regions.joined_prompt(tiling, image.plan.prompt), image.negative)
-            choices = follow(plan, origin.plan, origin.seed)
+            choices = follow(plan, origin.plan, origin.seed, origin.plan.among(origin.seed))
             reading = self.job.floor(loaded_model(), plan, list(choices))
             self._acted[image.number] |= dict.fromkeys(choices[choice] for choice in reading.choices)
             texts.append(reading.text)
