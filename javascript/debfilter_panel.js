@@ -243,8 +243,9 @@
     onUiLoaded(() => {
         for (const tab of ["txt2img", "img2img"].filter(tab => find(`#${tab}_debfilter`))) panels[tab] = new Panel(tab);
         setInterval(() => document.hidden || Object.values(panels).forEach(panel => panel.look()), LOOK_EVERY_MS);
-        onOptionsAvailable(() => {
-            for (const tab of opts.debfilter_starts_ticked ? Object.keys(panels) : []) inputAccordionChecked(`${tab}_debfilter`, true);
+        // The page's own `opts` begin as they were when the WebUI started.
+        call("starts_ticked").then(isTicked => {
+            for (const tab of isTicked ? Object.keys(panels) : []) inputAccordionChecked(`${tab}_debfilter`, true);
         });
         if (panels.img2img) document.addEventListener("click", noteClick, true);
         for (const type of panels.img2img ? ["change", "drop", "paste"] : []) document.addEventListener(type, noteNewSource, true);

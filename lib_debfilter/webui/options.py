@@ -42,6 +42,10 @@ def follows_face_passes() -> bool:
     return bool(shared.opts.data.get("debfilter_face_passes", True))
 
 
+def starts_ticked() -> bool:
+    return bool(shared.opts.data.get("debfilter_starts_ticked", False))
+
+
 def split_words(text: str) -> list[str]:
     """A list as people type it, or paste it from a spreadsheet."""
     return [word for part in re.split(r"[,;\t\r\n]", text) if (word := part.strip(' "\ufeff\xa0'))]

@@ -155,7 +155,7 @@ def tab(webui, open_page, folder):
 
 @pytest.fixture
 def used_tab(kept_page):
-    """For tests that need no fresh page, and stay in txt2img. It is ticked and open, with the default settings."""
+    """For tests that need no fresh page. Its txt2img panel is ticked and open, with the default settings."""
     with without_script_errors(kept_page) as tab:
         tab.start_over()
         yield tab

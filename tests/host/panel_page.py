@@ -48,7 +48,7 @@ class Tab:
         return self.panel.get_by_label(label, exact=True)
 
     def go_to(self):
-        self.page.locator("#tabs > .tab-nav > button", has_text=re.compile(rf"^\s*{self.name}\s*$")).click()
+        self.page.locator("#tabs > .tab-nav > button", has_text=re.compile(rf"^\s*{self.name}\s*$", re.I)).click()
         return self
 
     def type_prompt(self, prompt):
@@ -75,7 +75,7 @@ class Tab:
         expect(self.field("gender")).to_be_visible()
 
     def start_over(self):
-        self.tick()
+        self.go_to().tick()
         self.page.evaluate(f"debfilter.panels.{self.name}.show(structuredClone(debfilter.catalogue.default))")
         self.set(batch_size=1, seed=-1)
         self.part("neg_prompt").locator("textarea").fill("")

@@ -226,7 +226,8 @@ def test_errors_name_the_control(used_tab):
     expect(tab.press_generate()).to_contain_text('Share of the edit on "nurse" must be')
 
 
-def test_a_paste_restores_every_setting_and_says_what_is_wrong(tab):
+def test_a_paste_restores_every_setting_and_says_what_is_wrong(used_tab):
+    tab = used_tab
     settings = {
         "balance": {"gender": {"female": 0.7, "male": 0.3}},
         "edits": [

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from . import checkpoints
 from .panel_page import PATIENCE_MS, Tab
-from .probing import PROBE, entry
+from .probing import PROBE, entry, pausing
 from .test_forks import fork_folders
 from .webui import WebUI
 
@@ -44,16 +44,28 @@ def test_tick_edit_generate_paste_and_build(folder, open_page):
         # Forge hides the infotext in the alpha channel.
         assert remade.convert("RGB").tobytes() == image.convert("RGB").tobytes()
 
-        filters, build = tab.unfold("filters"), tab.unfold("build")
-        recipe = {"Name": "hat", "Words": "cook", "Source prompts": "a cook", "Target prompts": "a cook in a hat"}
-        for label, text in recipe.items():
-            tab.field(label).fill(text)
-        tab.button("Build filter").click()
-        expect(build).to_contain_text(re.compile("Built hat|Error"), timeout=PATIENCE_MS)
-        expect(build.locator("img")).to_be_visible()
-        expect(filters.locator("summary").first).to_contain_text("hat")
-
         tab.use_style("crew")
         expect(tab.chips.last).to_contain_text("pilot")
         tab.part("send_to_img2img").click()
         expect(Tab(tab.page, "img2img").panel).to_contain_text("Kept in every image: ")
+
+        tab.go_to()
+        for section in ("filters", "build"):
+            tab.unfold(section)
+        recipe = {"Name": "hat", "Words": "cook", "Source prompts": "a cook", "Target prompts": "a cook in a hat"}
+        for label, text in recipe.items():
+            tab.field(label).fill(text)
+        with pausing(host) as until_paused:
+            tab.button("Build filter").click()
+            until_paused()
+            tab.page.reload()
+            tab.tick()
+            filters, build = tab.unfold("filters"), tab.unfold("build")
+            expect(tab.button("Interrupt")).to_be_visible()
+        expect(build).to_contain_text(re.compile("Built hat|Error"), timeout=PATIENCE_MS)
+        expect(build.locator("img")).to_be_visible()
+        expect(filters.locator("summary").first).to_contain_text("hat")
+
+        tab.button("Build filter").click()
+        expect(build).to_contain_text("Fill in: Name")
+        expect(build.locator("img")).to_have_count(0)

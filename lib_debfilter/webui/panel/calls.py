@@ -11,6 +11,7 @@ from ...storage.bundle import MAX_BUNDLE_BYTES
 from ...storage.filter_file import MAX_FILE_BYTES
 from ...storage.store import NameTaken
 from ...storage.tables import MAX_TABLE_BYTES
+from ..options import starts_ticked
 from ..session import library
 from ..tasks import explain
 from . import filters, infotext, presets
@@ -51,6 +52,7 @@ def catalogue() -> dict[str, Any]:
 
 _FUNCTIONS: list[Callable[..., Any]] = [
     catalogue,
+    starts_ticked,
     preview_plan,
     follow_renames,
     infotext.form_of_image,
