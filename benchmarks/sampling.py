@@ -19,6 +19,8 @@ Denoise = Callable[[Tensor, float], Tensor]
 
 def sample(model: DiffusersModel, sampling: Sampling, denoise: Denoise, seeds: Sequence[int]) -> list[Image]:
     """`denoise` does the guidance, so the pipeline is asked for none."""
+    # The model learns this from a call of the pipeline, which must not come in the middle of another.
+    assert model.latent_shape
     use_sampler(model, sampling)
     network, steps = model.network, []
 

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from lib_debfilter.calibration import trials
 from lib_debfilter.cli.main import main
 from lib_debfilter.core.plan import check_settings
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Settings
+
+from .pipelines import fresh
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,6 +42,16 @@ def test_the_command_line_examples_run(tmp_path, monkeypatch, app):
     for line in examples("api.md", "sh")[0].splitlines():
         assert main(shlex.split(line)[1:]) == 0, line
     app.library.filters.delete("grey")
+
+
+def test_the_python_example_gives_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEBFILTER_FOLDER", str(tmp_path))
+    monkeypatch.setattr(trials, "PICTURES", 1)
+    *statements, last = examples("api.md", "python")[-1].splitlines()
+    names = {"pipe": fresh("StableDiffusion")}
+    exec("\n".join(statements), names)
+    expression, result = last.split("  # ")
+    assert repr(eval(expression, names)) == result
 
 
 def test_the_person_finder_example_gives_what_it_says():

@@ -61,11 +61,14 @@ def test_no_edit_is_the_plain_pipeline_and_the_floor_is_the_typed_prompt(wrap, n
     assert (result.choices, result.notices) == ([["pilot: gender/female"]], [])
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_the_pipeline_follows_the_editors_prediction_at_any_latents_and_noise_level(wrap, name, monkeypatch):
+@pytest.mark.parametrize(("name", "is_flow"), [*((name, None) for name in ARCHITECTURES), ("StableDiffusionXL", True)])
+def test_the_pipeline_follows_the_editors_prediction_at_any_latents_and_noise_level(wrap, name, is_flow, monkeypatch):
     """With Euler's method the test can take the same steps, from the model as builds call it."""
     pipe, seen = fresh(name), []
-    if hasattr(pipe, "unet"):
+    if is_flow:
+        flow = {"use_flow_sigmas": True, "prediction_type": "flow_prediction"}
+        pipe.scheduler = diffusers.DPMSolverMultistepScheduler(solver_order=1, **flow)
+    elif hasattr(pipe, "unet"):
         pipe.scheduler = diffusers.EulerDiscreteScheduler(prediction_type="v_prediction" if "XL" in name else "epsilon")
     # Qwen-Image rescales after guiding.
     arguments = arguments_for(pipe, guided=name != "QwenImage")
@@ -89,7 +92,7 @@ def test_the_pipeline_follows_the_editors_prediction_at_any_latents_and_noise_le
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_a_filter_is_built_once_and_each_image_of_a_batch_can_be_made_alone(name, tmp_path, monkeypatch):
     monkeypatch.setattr(trials, "PICTURES", 1)
-    pipe = fresh(name).to(torch.float32)
+    pipe = fresh(name)
     recipe = {"words": "chef", "sources": "a chef", "targets": {"a": "a male chef", "b": "a very old tall chef"}}
     ours = DebFilter(pipe, {}, tmp_path)
     ours.library.recipes.save("x", Recipe.parse(recipe, "x"))
@@ -103,6 +106,14 @@ def test_a_filter_is_built_once_and_each_image_of_a_batch_can_be_made_alone(name
         [alone] = ours("a pilot", seed=5, **arguments).images
         assert np.abs(alone - both.images[1]).max() < 1e-3
         assert not np.array_equal(alone, plain(pipe, "a pilot", 5, **arguments)[0])
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_floor_is_exact_in_half_precision_too(wrap, name):
+    pipe = fresh(name).to(torch.bfloat16)
+    arguments = arguments_for(pipe, num_inference_steps=2)
+    typed = plain(pipe, "a female pilot", 7, **arguments)
+    assert np.array_equal(wrap(pipe, FEMALE)("a pilot", seed=7, **arguments).images, typed)
 
 
 @pytest.mark.parametrize(

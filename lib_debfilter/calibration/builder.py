@@ -74,7 +74,9 @@ def _with_gain(probe: Probe, filter: Filter, pictures: list[Picture]) -> Filter:
     example = filter.recipe.examples[0]
     row = probe.encode(example.source)[word_rows(probe.model, example)[-1]]
     largest = max(float(filter.offset(name).norm()) for name in filter.recipe.classes)
-    bounded = min(gain, MAX_GAIN, _LARGEST_OFFSET * float(row.float().norm()) / max(largest, 1e-12))
+    # In joint attention it reaches keys too. With more than the words themselves add, the word loses its meaning.
+    most = MAX_GAIN if probe.model.family is Family.CROSS_ATTENTION else 1.0
+    bounded = min(gain, most, _LARGEST_OFFSET * float(row.float().norm()) / max(largest, 1e-12))
     return replace(filter, gain=bounded, offset_fidelity=fidelity * bounded / gain if gain else 0.0)
 
 

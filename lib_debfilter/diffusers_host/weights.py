@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from random import Random
 from typing import Any
 
 import torch
@@ -10,8 +11,8 @@ from torch import Tensor, nn
 
 from ..storage.files import digest
 
-_LAYERS_SAMPLED = 32
-_VALUES_SAMPLED = 16
+_LAYERS_SAMPLED = 64
+_VALUES_SAMPLED = 8
 
 
 def weights_fingerprint(network: nn.Module) -> str:
@@ -22,7 +23,8 @@ def weights_fingerprint(network: nn.Module) -> str:
         if ".lora_" not in name and module._parameters.get("weight") is not None
     ]
     samples = []
-    for layer in layers[:: max(1, len(layers) // _LAYERS_SAMPLED)]:
+    # At a fixed stride, every sample could be the same layer of a block, and miss those that were tuned.
+    for layer in Random(0).sample(layers, min(len(layers), _LAYERS_SAMPLED)):
         with align_module_device(layer, "cpu" if layer.weight.is_meta else None):
             samples.append(_sample(layer.weight))
     return digest([len(layers), samples])[:12]
