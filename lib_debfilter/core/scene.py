@@ -10,7 +10,7 @@ _SCENE_BELOW = 0.15
 _PERSON_ABOVE = 0.35
 
 
-def person_mask(change: Tensor, people: int = 1) -> Tensor:
+def person_mask(change: Tensor, people: float = 1) -> Tensor:
     """From a difference of two predictions, [channels, height, width], to [1, height, width] between 0 and 1."""
     change = change.float()
     # A class may bring a place along, which tints the whole picture. The border shows that tint, in a close-up too.
