@@ -39,9 +39,10 @@ def paint(flow, tmp_path_factory):
 def test_the_person_turns_and_the_scene_is_kept(paint):
     before, typed = (Reading(paint(prompt, {})) for prompt in ("a plumber", "a female plumber"))
     assert before.classes("gender") == ["male"] * 6
-    for more, part in (({}, 0.25), ({"lock_scene": True}, 0.1), ({"method": "offset"}, 1.5)):
+    for more, part in (({}, 0.25), ({"lock_scene": True}, 0.1), ({"method": "offset"}, 1)):
         seen = Reading(paint("a plumber", FEMALE | more))
         assert seen.classes("gender") == ["female"] * 6
+        assert sum(seen.outfit_kept(["plumber"] * 6)) >= 5
         assert sum(seen.scene_change(before)) < part * sum(typed.scene_change(before))
 
 

@@ -70,7 +70,7 @@ class Batch:
         if self._editor is None:
             self._editor = Editor(self._edits, sigmas, step.guidance, self._job.records_changes)
             self.changes = self._editor.changes
-            if self._model.family is Family.CROSS_ATTENTION:
+            if self._model.family is Family.CROSS_ATTENTION and any(edit.group for edit in self._edits):
                 self._blender = AttentionBlender(self._model.unet, lambda image, one: step.readings[image][one].rows)
         prediction = self._editor.denoise(step.latents, step.sigma, step, self._blender)
         for acted, acting in zip(self.acted, self._editor.acting, strict=True):
