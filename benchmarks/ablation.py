@@ -27,8 +27,8 @@ def _without_settling(timing: Timing, *arguments: Any) -> Sequence[Phase]:
     return [Phase.TURN if phase is Phase.SETTLE else phase for phase in _PHASES(timing, *arguments)]
 
 
-def _with_offset(job: Job, *arguments: Any) -> ImageEdit:
-    edit = _EDIT(job, *arguments)
+def _with_offset(job: Job, *arguments: Any, **options: Any) -> ImageEdit:
+    edit = _EDIT(job, *arguments, **options)
     plain, typed = edit.readings
     [choice] = typed.choices
     vector = job._filters[choice.filter_name].offset(choice.class_name)
