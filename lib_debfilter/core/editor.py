@@ -14,6 +14,8 @@ from .schedule import Phase, nearest_step
 
 # Below this, the class gets more guidance than the rest of the prompt while the person turns.
 _LEAST_CLASS_GUIDANCE = 2.5
+# Without guidance, a flow model's hair changes less than its face, and must not be locked out.
+_UNGUIDED_FLOW_REACH = 1.5
 
 _TURNING = (Phase.TURN, Phase.SCALE)
 _SHADOWED = (Phase.SETTLE, Phase.LOCK)
@@ -37,6 +39,8 @@ class _Track:
                     for step, phase in enumerate(self.phases)
                 ]
         self.person: Tensor | None = None
+        # Only a flow model's levels end at 1.
+        self._locked_reach = _UNGUIDED_FLOW_REACH if pushed and max(sigmas, default=0) <= 1 else 1.0
         # How far the edit has moved the latents. Without it they are the unfiltered picture's.
         self.drift: Tensor | float = 0.0
         # What the sampler's latents still lack of the redrawn heads. It fades as their noise does.
@@ -69,7 +73,8 @@ class _Track:
             return scene + difference
         # Without guidance, a difference also shows the lack of it.
         if self.phase is not Phase.SETTLE or self.person is None:
-            found = person_mask(difference, self.edit.people)
+            reach = self._locked_reach if self.phase is Phase.LOCK else 1.0
+            found = person_mask(difference, reach * self.edit.people)
             self.person = found if self.person is None else torch.maximum(self.person, found)
         self.change = self.person * difference
         return scene + self.change
