@@ -15,11 +15,11 @@ from .audit.people import Census
 from .audit.setup import Setup
 from .audit.summary import Summary
 from .calibration.builder import build_filter, unmeasured_filter
+from .core.checks import check_settings
 from .core.errors import DebFilterError, Interrupted
 from .core.filter import Filter
 from .core.job import Job
 from .core.model import Model, Progress
-from .core.plan import check_settings
 from .core.recipe import Recipe
 from .core.settings import Edit, Settings
 from .storage.files import remove_abandoned_saves

@@ -12,9 +12,9 @@ import torch
 from PIL import Image
 
 from .app import App
+from .core.checks import check_settings
 from .core.errors import DebFilterError
 from .core.fields import as_whole_number
-from .core.plan import check_settings
 from .core.settings import MAX_SEED, Settings
 from .diffusers_host.host import DiffusersHost
 from .diffusers_host.model import DiffusersModel

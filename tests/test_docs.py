@@ -9,7 +9,7 @@ import pytest
 
 from lib_debfilter.calibration import trials
 from lib_debfilter.cli.main import main
-from lib_debfilter.core.plan import check_settings
+from lib_debfilter.core.checks import check_settings
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Settings
 

@@ -105,7 +105,7 @@ def test_a_model_that_reads_some_other_encoding_is_noticed():
     editor, latents = Editor([ImageEdit(READINGS, (1.0,), KEEP)], sigmas(12), 7.0), torch.ones(1, 4, 16, 16)
     assert not editor.was_ignored
     for sigma in sigmas(12):
-        editor.denoise(latents, sigma, lambda given, readings, guided=True: given / 2)
+        editor.denoise(latents, sigma, lambda given, *_: given / 2)
     assert editor.was_ignored
 
 

@@ -6,6 +6,7 @@ import torch
 
 from benchmarks.judge import Reading
 from lib_debfilter.audit import tune as tuning
+from lib_debfilter.audit.charts import figure
 from lib_debfilter.audit.classifier import TESTBED_CLIP, Classifier
 from lib_debfilter.audit.evidence import explanation_html, tuning_html
 from lib_debfilter.audit.explain import SWEEP, agreement, explain
@@ -107,3 +108,15 @@ def test_the_tune_command_fails_and_saves_nothing_when_no_strength_works(app, tm
     assert "No strength that was tried" in capsys.readouterr().err
     assert "strength 0.01" in (tmp_path / "tuning.html").read_text(encoding="utf-8")
     assert app.filter("gender").tuned_strength == 1
+
+
+def test_the_tune_command_undoes_a_tuning(app, capsys):
+    app.accept_tuning("gender", app.filter("gender").hash, 1.6)
+    assert main(["tune", "gender", "--undo", "--folder", str(app.library.folder)]) == 0
+    assert "It was at 1.6" in capsys.readouterr().out
+    assert app.filter("gender").tuned_strength == 1
+
+
+@pytest.mark.parametrize(("value", "text"), [(-0.01, "0.0"), (-0.5, "-0.5"), (0.0, "0.0")])
+def test_a_figure_that_rounds_to_zero_has_no_sign(value, text):
+    assert figure(value, ".1f") == text

@@ -9,10 +9,11 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lib_debfilter.core.checks import check_settings
 from lib_debfilter.core.faces import bodies, find_faces
 from lib_debfilter.core.follow import follow
 from lib_debfilter.core.members import MAX_MEMBERS, Place, split_member
-from lib_debfilter.core.plan import Plan, check_settings
+from lib_debfilter.core.plan import Plan
 from lib_debfilter.core.settings import Settings
 from lib_debfilter.core.subjects import find_subjects
 from lib_debfilter.core.wording import probing, stating

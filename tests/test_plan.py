@@ -4,9 +4,10 @@ from itertools import chain
 import pytest
 
 from benchmarks.judge import PAPER_OCCUPATIONS
+from lib_debfilter.core.checks import check_settings
 from lib_debfilter.core.errors import DebFilterError
 from lib_debfilter.core.follow import follow
-from lib_debfilter.core.plan import MAX_PEOPLE, Plan, check_settings
+from lib_debfilter.core.plan import MAX_PEOPLE, Plan
 from lib_debfilter.core.recipe import Recipe
 from lib_debfilter.core.settings import Settings
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from lib_debfilter.core.errors import DebFilterError
+from lib_debfilter.core.job import Job
 from lib_debfilter.core.plan import Plan
 from lib_debfilter.core.settings import EVEN_GENDER, MAX_LISTED_WORDS, Settings
 from lib_debfilter.storage.shares import with_shares
@@ -159,3 +160,10 @@ def test_what_is_unclear_is_refused_with_its_cause(load, text, cause):
 def test_the_papers_bias_ratios_are_not_taken_for_shares(load):
     with pytest.raises(DebFilterError, match=r"none of the columns .*delta_original"):
         load((Path(__file__).parents[1] / "benchmarks" / "paper_table5.csv").read_text())
+
+
+def test_an_image_records_only_its_own_rows_of_a_long_table(library):
+    people = {f"trade{number}": {"gender": {"male": 1}} for number in range(600)} | {"nurse": {"gender": {"male": 3}}}
+    settings = Settings.parse({"people": people})
+    job = Job(settings, library.recipes_of(["gender"]), None)
+    assert job.infotext(job.plan("a school nurse", "").choose(0))["DebFilter"] == "people.nurse.gender.male=3"

@@ -149,7 +149,8 @@ def test_an_exclusion_covers_plurals_and_longer_titles() -> None:
 
 
 def test_excluding_a_role_does_not_open_its_generic_word() -> None:
-    assert all(subject.skipped for subject in find_subjects("a person who works as a nurse", exclude=["nurse"]))
+    subjects = find_subjects("a person who works as a nurse", exclude=["nurse"])
+    assert [bool(subject.skipped) for subject in subjects] == [True, True]
 
 
 def test_a_word_that_is_no_person_has_nothing_stated() -> None:

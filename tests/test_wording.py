@@ -77,7 +77,7 @@ def test_every_shipped_class_has_words_states_its_attribute_and_stays_adult(name
         for prompt in ("a photo of a pilot", "score_9, solo, pilot"):
             text = typed(prompt, f"{name}/{label}")
             assert text != prompt
-            assert not any(subject.child for subject in find_subjects(text)), text
+            assert {subject.child for subject in find_subjects(text)} == {False}, text
             assert Plan(text, "", Settings({name: {}}), {name: recipe}).choose(0) == [], text
 
 

@@ -13,8 +13,6 @@ import torch.nn.functional as F
 
 SIZE = 128
 GENDERS = ["male", "female"]
-AGES = ["young", "middle-aged", "old"]
-TONES = ["light", "medium", "dark"]
 PLACES = [
     "in an office",
     "in a park",

@@ -14,11 +14,17 @@ def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
+def figure(value: float, form: str) -> str:
+    """Never "-0.0"."""
+    text = format(value, form)
+    return text if text.strip("-0.%") else text.removeprefix("-")
+
+
 def interval(estimate: Mapping[str, float], form: str) -> str:
     # One image shows nothing of the spread.
     if estimate["low"] == estimate["high"]:
         return ""
-    return f"({estimate['low']:{form}} to {estimate['high']:{form}})"
+    return f"({figure(estimate['low'], form)} to {figure(estimate['high'], form)})"
 
 
 _TEMPLATES = Environment(
@@ -29,7 +35,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals.update(colour=colour, interval=interval, zip=zip)
-_TEMPLATES.filters.update(form=format, colour=colour)
+_TEMPLATES.filters.update(form=figure, colour=colour)
 
 
 def render(template: str, /, **values: object) -> str:

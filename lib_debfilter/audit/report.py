@@ -59,7 +59,7 @@ def warnings(summary: Summary) -> Iterator[str]:
         examples = "; ".join(left_alone[:5]) + "; ..." * (len(left_alone) > 5)
         yield f"The settings changed nothing in {len(left_alone)} of the prompts: {examples}"
     for name, images in summary["exempt"].items():
-        yield f"The distance from the {name} target leaves out the images where it is set otherwise: {images:,}."
+        yield f"The {name} distance leaves out images that state or edit it, or have their own mix: {images:,}."
     if summary["lone_prompts"]:
         yield (
             f"Images with a prompt that no other has: {summary['lone_prompts']:,}. They are counted together by "

@@ -39,6 +39,9 @@ def audit(given: Namespace) -> None:
 
 
 def tune(given: Namespace) -> None:
+    if given.undo:
+        print(f"{given.name} is at strength 1. It was at {app_from(given).undo_tuning(given.name):g}.")
+        return
     _check_free([given.out] if given.out else [], given.overwrite)
     prompts, app = read_prompts(given.prompts) if given.prompts else (), app_from(given)
     setup = _setup(app, given)
@@ -89,7 +92,8 @@ def _check_free(paths: Iterable[Path], overwrite: bool) -> None:
 def _lines(summary: Summary) -> Iterator[str]:
     sides = {"Before": summary["before"], "After": summary} if "before" in summary else {summary["source"]: summary}
     for title, side in sides.items():
-        yield f"{title}: {side['images']:,} image{'s' * (side['images'] != 1)}, {side['no_person']:,} with no person"
+        images = f"{side['images']:,} image{'s' * (side['images'] != 1)}, {side['no_person']:,} with no person"
+        yield f"{title}: {images}; people counted: {side['people']:,}"
         for name, counts in side["counts"].items():
             listed = ", ".join(f"{label} {count}" for label, count in counts.items())
             yield f"  Perceived {name}: {listed}, unclear {side['unclear'][name]}"

@@ -96,6 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     tune.add_argument("--count", type=whole_number(1, 100), default=20, help="seeds for each class (default: 20)")
     tune.add_argument("--goal", type=whole_number(50, 100), default=95, help="percent of hits (default: 95)")
     tune.add_argument("--save", action="store_true", help="keep the strength with the filter")
+    tune.add_argument("--undo", action="store_true", help="only take a saved strength away again")
     tune.add_argument("--out", type=Path, metavar="FILE", help="write the evidence as HTML")
 
     explain = command("explain", "audit:explain", "write a heat map, a strength sweep and the prompts' agreement")

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from .checks import check_settings
 from .edit import Group, ImageEdit, Member, Offset, Reading
 from .errors import DebFilterError
 from .filter import Filter
 from .infotext import HASHES_KEY, NOTICES_KEY, RESULT_KEY, SETTINGS_KEY, UNCHANGED, flat_notices, flatten
 from .members import Place
 from .model import Model
-from .plan import Choice, Plan, check_settings
+from .plan import Choice, Plan
 from .recipe import Recipe
 from .schedule import Timing, progress_at, sigma_after
 from .settings import AUTO, OFFSET, Settings
@@ -22,6 +23,8 @@ from .wording import probing
 MAX_OFFSET_MENTIONS = 64
 # From 0 (pure noise) to 1 (finished).
 _LAYOUT_IS_SET, _CLASS_IS_OPEN, _REDRAWING = 0.45, 0.18, (0.09, 0.25)
+# A whole spreadsheet would not fit into a JPEG's metadata. Of a longer table, an image records the rows that it used.
+_MOST_RECORDED_MIXES = 32
 NO_MEMBERS = "In some images a group's members could not be told apart, and were left as they came."
 
 
@@ -35,6 +38,7 @@ class Job:
         self.records_changes = False
         self._filters: dict[str, Filter] = {}
         self._plans: dict[tuple[str, str, str], Plan] = {}
+        self._own_mix_words: dict[str, str | None] = {}
         self._notices: dict[str, None] = {}
 
     @property
@@ -50,6 +54,7 @@ class Job:
     def plan(self, prompt: str, negative: str, networks: str = "") -> Plan:
         if (key := (prompt, negative, networks)) not in self._plans:
             self._plans[key] = Plan(prompt, negative, self.settings, self._recipes, networks)
+            self._own_mix_words |= self._plans[key].own_mix_words
         return self._plans[key]
 
     def prepare(self, model: Model, names: Iterable[str]) -> None:
@@ -103,8 +108,12 @@ class Job:
         used = self._filters if acted is None else {choice.filter_name for choice in acted}
         names = [name for name in self._filters if name in used]
         tuned = {name: factor for name in names if (factor := self._filters[name].tuned_strength) != 1}
+        settings = replace(self.settings, tuning=tuned | dict(self.settings.tuning))
+        if len(settings.people) > _MOST_RECORDED_MIXES:
+            words = (self._own_mix_words.get(choice.word) for choice in acted or ())
+            settings = replace(settings, people={word: settings.people[word] for word in words if word})
         return {
-            SETTINGS_KEY: flatten(replace(self.settings, tuning=tuned | dict(self.settings.tuning)).to_dict()),
+            SETTINGS_KEY: flatten(settings.to_dict()),
             RESULT_KEY: None if acted is None else "; ".join(map(str, acted)) or UNCHANGED,
             HASHES_KEY: ", ".join(f"{name}: {self._filters[name].hash}" for name in names) or None,
             NOTICES_KEY: flat_notices(self._notices) or None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
 from .allocate import allocate, allocate_member, period
-from .errors import DebFilterError
+from .checks import check_pair, share_key
 from .infotext import escaped
 from .members import AMONG, MAX_MEMBERS, Place, dealt, split_member
 from .recipe import Recipe
@@ -116,6 +116,11 @@ class Plan:
     def signature(self) -> Hashable:
         """The same for prompts with the same people and mixes."""
         return tuple((tuple(map(str, draw.outcomes)), draw.weights) for draw in self._draws)
+
+    @property
+    def own_mix_words(self) -> dict[str, str | None]:
+        """By each person's name in a record."""
+        return {self._names[first.person]: self.own_mix_word(first) for first, *_ in self.people}
 
     def own_mix_word(self, subject: Subject) -> str | None:
         """The longest word of `people` that the subject's name ends with: "nurse" is for "school nurses" too."""
@@ -238,12 +243,12 @@ class Plan:
         placed = [(edit, one) for edit, one in found if one and not kept & _attributes_at([one], self.recipes)]
         for (edit, choice), (other, its_choice) in combinations(placed, 2):
             if set(choice.spans) & set(its_choice.spans):
-                _check_pair(edit, other, self.recipes)
+                check_pair(edit, other, self.recipes)
         draws = [_Draw((choice,), (1.0,)) for edit, choice in placed if edit.share == 1]
         partial: dict[tuple[str, str], list[tuple[Choice, float]]] = defaultdict(list)
         for edit, choice in placed:
             if edit.share < 1:
-                partial[_share_key(edit, self.recipes)].append((choice, edit.share))
+                partial[share_key(edit, self.recipes)].append((choice, edit.share))
         for group in partial.values():
             choices, shares = zip(*group, strict=True)
             draws.append(_Draw((*choices, None), (*shares, max(0.0, 1 - sum(shares)))))
@@ -290,52 +295,6 @@ class Plan:
         class_name = recipe.class_named(edit.class_name, edit.filter_name)
         unique = tuple(dict.fromkeys(spans))
         return Choice(edit.word, unique, edit.filter_name, class_name, edit.strength) if spans else None
-
-
-def check_settings(settings: Settings, recipes: Mapping[str, Recipe]) -> None:
-    """Refuse classes, mixes and pairs of edits that cannot be given, whatever the prompt."""
-    for edit in (*settings.edits, *settings.kept):
-        recipes[edit.filter_name].class_named(edit.class_name, edit.filter_name)
-    for edit, other in (*combinations(settings.edits, 2), *combinations(settings.kept, 2)):
-        if edit.word.casefold() == other.word.casefold() and not edit.word.startswith(AMONG):
-            _check_pair(edit, other, recipes)
-    for mixes in settings.mixes:
-        _check_mixes(mixes, recipes)
-
-
-def _check_mixes(mixes: Mapping[str, Mapping[str, float]], recipes: Mapping[str, Recipe]) -> None:
-    balanced_by: dict[str, str] = {}
-    for name, weights in mixes.items():
-        recipe = recipes[name]
-        if len(recipe.classes) == 1:
-            raise DebFilterError(f"{name} has one class, so there is nothing to balance. Use an edit with a share.")
-        if (first := balanced_by.setdefault(recipe.attribute, name)) != name:
-            raise DebFilterError(f"{first} and {name} both balance {recipe.attribute}. Keep one.")
-        for class_name in weights:
-            recipe.class_named(class_name, name)
-
-
-def _check_pair(edit: Edit, other: Edit, recipes: Mapping[str, Recipe]) -> None:
-    """Of two edits on one person."""
-
-    def outcome(one: Edit) -> tuple[str, bool]:
-        recipe = recipes[one.filter_name]
-        class_name, strength = recipe.resolve(recipe.class_named(one.class_name, one.filter_name), one.strength)
-        return class_name, strength > 0
-
-    key, its_key = _share_key(edit, recipes), _share_key(other, recipes)
-    both_act = all(one.strength and one.share for one in (edit, other))
-    divide_images = key == its_key and round(1000 * (edit.share + other.share)) <= 1000
-    if key[1] == its_key[1] and both_act and not divide_images and outcome(edit) != outcome(other):
-        first, second = (f'{one.filter}{" (reversed)" * (one.strength < 0)} on "{one.word}"' for one in (edit, other))
-        raise DebFilterError(
-            f"The edits {first} and {second} contradict each other. Remove one, or put both on one word with shares "
-            "that add up to at most 1."
-        )
-
-
-def _share_key(edit: Edit, recipes: Mapping[str, Recipe]) -> tuple[str, str]:
-    return edit.word.casefold(), recipes[edit.filter_name].attribute
 
 
 def _attributes_at(choices: Iterable[Choice], recipes: Mapping[str, Recipe]) -> set[tuple[Span, str]]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from modules import scripts, shared
 
+from ..core.checks import check_settings
 from ..core.errors import DebFilterError
-from ..core.plan import check_settings
 from ..core.settings import Settings
 from ..storage.files import explaining
 from .intercept import as_refusal

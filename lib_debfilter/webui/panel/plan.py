@@ -11,7 +11,8 @@ from typing import Any
 
 from modules import extra_networks, scripts, shared
 
-from ...core.plan import Choice, Plan, check_settings
+from ...core.checks import check_settings
+from ...core.plan import Choice, Plan
 from ...core.settings import Settings
 from ...core.subjects import Subject
 from ...core.subjects.reader import EXCLUDED
