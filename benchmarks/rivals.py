@@ -87,7 +87,9 @@ def _costs(bench: Bench, contenders: Sequence[Contender]) -> list[Row]:
     jobs = [partial(contender.method.generate, bench, case, bench.sampling) for contender in contenders]
 
     def measured() -> list[object]:
-        # Counting passes comes first, and so also warms each method up.
+        # Some methods fit themselves on first use.
+        for job in jobs:
+            job()
         counts = [meters.passes(job, model.unet) for job in jobs]
         times = [[meters.seconds(job, model.device) for job in jobs] for _ in range(2 * sizes.repeats)]
         return [
