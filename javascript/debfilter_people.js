@@ -69,7 +69,7 @@
         const banner = (text, label, changes) => box("pin", element("span", {}, text), button(label, () => panel.update(changes)));
         redraw(
             panel.parts.pin,
-            keep && banner(`Kept in every image: ${keep}.`, "Let go", {keep: null}),
+            keep && banner(`Kept in every image: ${keep.replace(/ at x\d+ y\d+ r\d+:/g, ":")}.`, "Let go", {keep: null}),
             pin && banner(`Pinned: every image gets the people of seed ${pin}.`, "Unpin", {pin: ""}),
             tunings.length > 0 && banner(`Tuning kept from the image: ${tunings.join(", ")}.`, "Use today's tuning", {tuning: {}})
         );

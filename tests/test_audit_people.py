@@ -158,3 +158,9 @@ def test_before_and_after_are_compared_person_by_person(census, tmp_path):
 def test_a_hit_needs_to_know_who_is_who(asked, clues, hits):
     choices = [Choice("engineers", (), "gender", label, 1, x and Place(x, 40, 10)) for x, label in asked.items()]
     assert hits_of(choices, clues, standing("female", "male")).get("gender") == hits
+
+
+def test_the_report_says_when_only_a_groups_members_were_counted(cartoons, census, library, tmp_path):
+    save_row(tmp_path / "images" / "0.png", [cartoons["female"], cartoons["male"]], f"a doctor and {TEAM}")
+    summary = run_audit(folder_source(tmp_path / "images", EVEN_GENDER), census, library, quietly, tmp_path)
+    assert "members were counted, and not the others in the prompt: 1." in audit_html(summary)

@@ -167,6 +167,18 @@ def test_probes_replace_a_stated_skin_tone(plan):
     ]
 
 
+def test_probes_tell_a_group_from_everyone_else(plan):
+    ward = plan("a doctor and two nurses")
+    assert probing(ward, [ward.subjects[1].span])[1] == "a brown-skinned doctor and two dark-skinned nurses"
+
+
+@pytest.mark.parametrize(
+    "prompt", ["three nurses, two of them men", "a men's football team", "a women's team", "engineers, mostly women"]
+)
+def test_a_stated_make_up_leaves_only_the_rest_open(plan, prompt):
+    assert {choice.filter_name for own in plan(prompt, EVERYTHING).members(0) for choice in own} == {"age", "skin-tone"}
+
+
 def test_a_place_moves_with_a_crop():
     assert Place(30, 25, 10).moved((0, 0, 400, 200), (100, 0, 100, 100)) == Place(20, 50, 20)
 

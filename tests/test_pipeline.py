@@ -213,6 +213,15 @@ def test_a_groups_members_get_regions_in_any_architecture(wrap, name, monkeypatc
     assert not np.array_equal(result.images, plain(pipe, "two pilots", 4, **arguments_for(pipe)))
 
 
+def test_a_picture_is_saved_under_a_plain_name(wrap, tmp_path):
+    pipe = fresh("StableDiffusion")
+    [picture] = wrap(pipe, FEMALE)("a pilot", seed=1, **arguments_for(pipe) | {"output_type": "pil"}).pictures
+    picture.save(str(tmp_path / "a.png"))
+    assert Image.open(tmp_path / "a.png").info["parameters"] == picture.infotext
+    with pytest.raises(DebFilterError, match="must end in"):
+        picture.save(tmp_path / "a.jpg")
+
+
 def test_a_second_prompt_gets_the_class_too(tmp_path):
     pipe = fresh("Flux")
     result = DebFilter(pipe, FEMALE, tmp_path)("a pilot", 4, prompt_2="a tall pilot", **arguments_for(pipe))

@@ -16,7 +16,7 @@ def tuning_verdict(result: Result) -> str:
     found, present = result["strength"], result["present_strength"]
     if found is None:
         return f"No strength that was tried {goal}. Try an earlier start, or a recipe with other prompts."
-    now = "already has it" if found == present else f"is at strength {present:g} until you accept"
+    now = "already has it" if found == present else f"was at strength {present:g} before this run"
     return f"Strength {found:g} is the weakest tried that {goal}. The filter {now}."
 
 

@@ -17,6 +17,7 @@ from .detector import DETECTOR, Box, Detector
 
 # How a picture was read. The last two give no people.
 DETECTED, AT_PLACES, WHOLE, WHOLE_GROUP = "detector", "recorded places", "whole picture", "group as a whole"
+MEMBERS_ONLY = "recorded members only"
 NOT_TOLD_APART, NO_PERSON = "not told apart", "no person"
 
 _PICTURE = Box(0.0, 0.0, 1.0, 1.0)
@@ -144,8 +145,10 @@ def paired(before: Sequence[Person], after: Sequence[Person]) -> list[tuple[Pers
 def _sighting(
     detected: list[Person], placed: list[Person], in_squares: list[Person], whole: Perception, clues: Clues
 ) -> Sighting:
-    if detected or placed:
-        return Sighting(detected or placed, DETECTED if detected else AT_PLACES, whole.clip_score)
+    if detected:
+        return Sighting(detected, DETECTED, whole.clip_score)
+    if placed:
+        return Sighting(placed, MEMBERS_ONLY if clues.named > 1 else AT_PLACES, whole.clip_score)
     people = [Person(whole.classes)] if whole.has_person else in_squares
     # One reading of a doctor and a nurse is true of neither.
     if len(people) != 1 or clues.named > 1:

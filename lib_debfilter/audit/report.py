@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .charts import render
-from .people import NO_PERSON, NOT_TOLD_APART, WHOLE_GROUP
+from .people import MEMBERS_ONLY, NO_PERSON, NOT_TOLD_APART, WHOLE_GROUP
 from .summary import Summary
 
 CAVEAT = (
@@ -55,6 +55,8 @@ def warnings(summary: Summary) -> Iterator[str]:
         yield f"Images left out because their people could not be told apart: {images:,}."
     if images := read_by[WHOLE_GROUP]:
         yield f"Images of a group whose members could not be told apart: {images:,}. Each counts as one person."
+    if images := read_by[MEMBERS_ONLY]:
+        yield f"Images in which only a group's members were counted, and not the others in the prompt: {images:,}."
     if left_alone := summary.get("left_alone"):
         examples = "; ".join(left_alone[:5]) + "; ..." * (len(left_alone) > 5)
         yield f"The settings changed nothing in {len(left_alone)} of the prompts: {examples}"

@@ -67,7 +67,5 @@ def word_to_edit(prompt: str, recipe: Recipe) -> str:
     stated = [subject.text for subject in people if recipe.attribute in subject.stated]
     words = [word for word in words + [subject.text for subject in people] if word not in stated]
     if not words:
-        raise DebFilterError(
-            f"No adult whose {recipe.attribute} is left open was found in {prompt!r}. Try {recipe.words[0]!r}."
-        )
+        raise DebFilterError(f"No adult whose {recipe.attribute} is left open was found in {prompt!r}. Name a person.")
     return words[0]

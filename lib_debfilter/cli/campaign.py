@@ -107,7 +107,7 @@ class Campaign:
 
     def _refuse_other_pictures(self, requests: Sequence[Request]) -> None:
         if others := [path for one in requests if (path := self._path(one)).exists() and not self._is_made(one)]:
-            more = f", as do {len(others) - 1:,} more files" * (len(others) > 1)
+            more = f" (the first of {len(others):,} such files)" * (len(others) > 1)
             raise DebFilterError(
                 f"{others[0]} exists and holds a different picture{more}. Choose another --out or --seed "
                 "(-1 is a random one), or add --overwrite."

@@ -9,11 +9,13 @@ from ..audit.prompts import read_prompts
 from ..audit.proof_report import proof_sheet, proof_text
 from ..audit.setup import Setup
 from ..diffusers_host.host import progress_bar
-from ..storage.files import write_atomically
+from ..storage.files import explaining, write_atomically
 from .arguments import app_from, model_of, sampling_from, settings_from
 
 
 def proof(given: Namespace) -> None:
+    with explaining(f"write to {given.out}"):
+        given.out.mkdir(parents=True, exist_ok=True)
     prompts, app = read_prompts(given.prompts) if given.prompts else (), app_from(given)
     setup = Setup(app, settings_from(given), sampling_from(given, app), given.seed)
     with progress_bar("Proving") as progress:
@@ -29,4 +31,4 @@ def proof(given: Namespace) -> None:
     report, sheet = next(pair for pair in pairs if not any(path.exists() for path in pair))
     write_atomically(sheet, proof_sheet(result))
     write_atomically(report, text.encode(errors="backslashreplace"))
-    print(f"Wrote {report.name} and {sheet.name}")
+    print(f"Wrote {report} and {sheet}")

@@ -86,7 +86,8 @@ class Recipe:
             return self.classes[0]
         if name not in self.classes:
             choices = ", ".join(f"{filter_name}/{known}" for known in self.classes)
-            raise DebFilterError(f"The filter {filter_name} has no class {name!r}. Choose from: {choices}.")
+            problem = f"has no class {name!r}" if name else "needs a class"
+            raise DebFilterError(f"The filter {filter_name} {problem}. Choose from: {choices}.")
         return name
 
     def mix(self, weights: Mapping[str, float]) -> tuple[float, ...]:

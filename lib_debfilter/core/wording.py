@@ -15,6 +15,7 @@ _RANKS = {"age": 0, "skin-tone": 2, "gender": 3}
 _OTHER_RANK = 1
 _SKIN_TONE = "skin-tone"
 _PROBES = ("light-skinned ", "dark-skinned ")
+_BETWEEN_PROBES = "brown-skinned "
 _END_OF_TAG = re.compile(r"\s*(?:[,:|\]}\n]|(?<!\\)\)|\bBREAK\b|\bAND|$)")
 _JOINED_BEFORE = re.compile(r"[\w-]*$")
 _JOINED_AFTER = re.compile(r"[\w'’-]*")
@@ -59,7 +60,11 @@ def probing(plan: Plan, spans: Iterable[Span]) -> list[str]:
     stated = {own for one in subjects.values() if one for own in one.stated_at.get(_SKIN_TONE, ())}
     removed = [Change(own, "") for own in stated if not any(overlap(own, span) for span in subjects)]
     starts = {_whole_word(plan.prompt, span)[0] for span in subjects}
-    return [Rewrite(plan.prompt, [*removed, *(Change((at, at), words) for at in starts)]).text for words in _PROBES]
+    # Anyone else gets one tone in both, or they would follow the group's and be taken for members.
+    others = (first for first, *rest in plan.people if not {first, *rest} & set(subjects.values()))
+    apart = {_whole_word(plan.prompt, one.span)[0] for one in others if _SKIN_TONE not in one.stated}
+    same = [*removed, *(Change((at, at), _BETWEEN_PROBES) for at in apart)]
+    return [Rewrite(plan.prompt, [*same, *(Change((at, at), words) for at in starts)]).text for words in _PROBES]
 
 
 def _listed(choices: Sequence[Choice], choice: Choice, recipe: Recipe) -> str:

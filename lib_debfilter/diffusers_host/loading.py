@@ -79,7 +79,7 @@ class Source:
         path = Path(self.model)
         half = self.dtype or (torch.float32 if device.type == "cpu" else torch.float16)
         configs = [path.with_suffix(".yaml")] if path.is_file() else list(path.glob("*.yaml"))
-        if path.is_file():
+        if path.is_file() or path.suffix == ".safetensors":
             _check_safetensors(path)
         if configs and configs[0].exists() and (configs[0].parent / "clip").is_dir():
             return load_testbed(configs[0], half), configs[0].stem, configs[0].with_suffix(".safetensors")

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, PngImagePlugin
 from torch import Tensor
 
+from ..core.errors import DebFilterError
 from ..core.plan import Choice
 from .files import write_atomically
 
@@ -32,11 +33,14 @@ class Picture:
     # If the job records them: how much each edited step changed each place of the latents.
     changes: tuple[Tensor, ...] = ()
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
+        """As a PNG, with the infotext."""
+        if Path(path).suffix.lower() != ".png":
+            raise DebFilterError(f"{path} must end in .png. For another format, save the picture's image.")
         metadata, data = PngImagePlugin.PngInfo(), io.BytesIO()
         metadata.add_text("parameters", self.infotext)
         self.image.save(data, "PNG", pnginfo=metadata)
-        write_atomically(path, data.getvalue())
+        write_atomically(Path(path), data.getvalue())
 
 
 @dataclass(frozen=True)

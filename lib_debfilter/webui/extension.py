@@ -4,7 +4,7 @@ from typing import Any
 
 from modules import extra_networks, script_callbacks
 
-from . import audit_routes, options, routes, sampling_pass, xyz
+from . import audit_routes, members, options, routes, sampling_pass, xyz
 from .follow import FacePassFollower
 from .script import settings_of_job
 from .tab import create_tab, txt2img
@@ -20,6 +20,7 @@ def register() -> None:
 
 
 def _before_ui() -> None:
+    members.mark_tiles()
     xyz.add_axes()
     xyz.refuse_unusable_plots(settings_of_job)
     extra_networks.register_extra_network(FacePassFollower())

@@ -1,7 +1,6 @@
 """Telling when a job refines an image that an earlier job made, so that its people stay who they are."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
 
@@ -42,9 +41,7 @@ def origins_of(p: Any, job: Job) -> Sequence[Origin]:
     script = script_name(p)
     # Their batches are tiles of one picture.
     if any(key.startswith(_TILED_UPSCALERS) for key in p.extra_generation_params):
-        first = origins[0] if origins else Origin(job.plan(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])
-        # Only a masked tile says where in the picture it lies.
-        return [first if p.image_mask else replace(first, members=())]
+        return origins[:1] or [Origin(job.plan(p.all_prompts[0], p.all_negative_prompts[0]), p.all_seeds[0])]
     # Each batch of Loopback begins again at the source.
     is_loop = any(image is start for image in images for start in getattr(p, "init_images", None) or ())
     return origins if is_loop or script not in (*_MANY_PICTURES, "loopback") else ()

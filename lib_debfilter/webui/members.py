@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from modules import images
+
 from ..core.edit import ImageEdit
 from ..core.members import MAX_MEMBERS, Place, View
 from ..core.plan import Choice, Plan
 from ..families.cross_attention import PIXELS_PER_LATENT
+
+_VIEW, _ORIGINAL = "debfilter_view", "debfilter_original"
 
 
 def expected(plan: Plan, seed: int) -> list[Choice] | None:
@@ -15,13 +19,33 @@ def expected(plan: Plan, seed: int) -> list[Choice] | None:
     return plan.members_at(seed, [Place(number, 0, 1) for number in range(MAX_MEMBERS)]) or None
 
 
-def in_view(edit: ImageEdit, p: Any, first_pass: Sequence[Choice]) -> ImageEdit:
-    """For the pass that is about to run. A hires pass's members stand where `first_pass` found them."""
+def follows_first_pass(p: Any, is_hires: bool) -> bool:
+    """The button that upscales a finished image runs none."""
+    return is_hires and getattr(p, "firstpass_image", None) is None
+
+
+def in_view(edit: ImageEdit, p: Any, index: int, first_pass: Sequence[Choice]) -> ImageEdit:
+    """For an image of the pass that is about to run. A hires pass's members stand where `first_pass` found them."""
     if edit.group is None:
         return edit
     is_hires = getattr(p, "is_hr_pass", False)
-    group = edit.group.at(first_pass) if is_hires and not edit.group.probes else edit.group
-    return replace(edit, group=replace(group, view=_hires_view(p) if is_hires else _inpainted_view(p)))
+    group = edit.group.at(first_pass) if follows_first_pass(p, is_hires) else edit.group
+    return replace(edit, group=replace(group, view=_hires_view(p) if is_hires else _img2img_view(p, index)))
+
+
+def mark_tiles() -> None:
+    """SD upscale tells its jobs nothing about where their tiles lie. So the host's tiles get to know it."""
+    split = getattr(images.split_grid, _ORIGINAL, images.split_grid)
+
+    def split_and_mark(*args: Any, **kwargs: Any) -> Any:
+        grid = split(*args, **kwargs)
+        for top, height, row in grid.tiles:
+            for left, width, tile in row:
+                setattr(tile, _VIEW, View((0, 0, grid.image_w, grid.image_h), (left, top, width, height)))
+        return grid
+
+    setattr(split_and_mark, _ORIGINAL, split)
+    images.split_grid = split_and_mark
 
 
 def _hires_view(p: Any) -> View:
@@ -31,9 +55,11 @@ def _hires_view(p: Any) -> View:
     return View((0, 0, width, height), (left, top, width - 2 * left, height - 2 * top))
 
 
-def _inpainted_view(p: Any) -> View | None:
+def _img2img_view(p: Any, index: int) -> View | None:
     """With "Only masked", as in a face pass, the model sees a crop."""
-    crop = getattr(p, "paste_to", None)
-    if not (crop and p.inpaint_full_res):
+    if not (sources := getattr(p, "init_images", None)):
         return None
-    return View((0, 0, p.init_images[0].width, p.init_images[0].height), crop)
+    source = sources[index % len(sources)]
+    if p.paste_to and p.inpaint_full_res:
+        return View((0, 0, source.width, source.height), p.paste_to)
+    return getattr(source, _VIEW, None)

@@ -159,9 +159,9 @@ class Run:
             self.origins[number] = Origin(plan, p.seeds[index] + self._seed_shift)
         origin = self.origins[number]
         self.job.notify(origin.plan.notices)
-        # The button that upscales a finished image runs no first pass.
-        finds_members = not self._earlier and (not is_hires or getattr(p, "firstpass_image", None) is not None)
-        awaits_members = is_hires and not finds_members and not self._earlier
+        awaits_members = members.follows_first_pass(p, is_hires) and not self._earlier
+        is_recorded = is_hires and any(choice.place for choice in origin.plan.choose(origin.seed))
+        finds_members = not (self._earlier or awaits_members or is_recorded)
         known = members.expected(origin.plan, origin.seed) if awaits_members else origin.members
         if model.family is Family.UNKNOWN:
             known = origin.plan.among(origin.seed)
@@ -226,7 +226,10 @@ class Run:
                 return sample()
             self._attach_hooks()
             sigmas = step_sigmas(sampler, options)
-            edits = [members.in_view(fitted(one.edit, sampler), self.p, self.choices(one.number)) for one in images]
+            edits = [
+                members.in_view(fitted(one.edit, sampler), self.p, n, self.choices(one.number))
+                for n, one in enumerate(images)
+            ]
             editor = Editor(edits, sigmas * self._has_noise(sigmas), arguments["cond_scale"], self.job.records_changes)
             samples = SamplingPass(sampler, options, editor, partial(self._note_step, images, editor)).run(sample)
         for index, image in enumerate(images):
@@ -265,7 +268,7 @@ class Run:
         for image, acting in zip(images, editor.acting, strict=True):
             # A pass that finds members names them itself. A hires pass's are in the record already.
             found = [one for one in acting if one.place and image.edit.group and image.edit.group.probes]
-            is_hires = getattr(self.p, "is_hr_pass", False)
+            is_hires = members.follows_first_pass(self.p, getattr(self.p, "is_hr_pass", False))
             present = (one for one in acting if one in image.present_at(step) and not (one.place and is_hires))
             acted = {*self._acted[image.number], *found, *(image.choices[one] for one in present)}
             ordered = (*self._acted[image.number], *image.choices.values(), *found)

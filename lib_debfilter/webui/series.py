@@ -53,10 +53,11 @@ def seed_shift(p: Any, plan: Plan) -> int:
 
 
 def with_source_record(p: Any, settings: Settings) -> Settings:
-    """In the Batch tab, a source picture that has a record keeps its people."""
-    if _is_in_series(p) and getattr(p, "init_images", None) and script_name(p) is None:
+    """In the Batch tab and with the upscale button, a source picture that has a record keeps its people."""
+    is_batch = _is_in_series(p) and getattr(p, "init_images", None) and script_name(p) is None
+    if source := p.init_images[0] if is_batch else getattr(p, "firstpass_image", None):
         with suppress(DebFilterError):
-            record = parameters_of(images.read_info_from_image(p.init_images[0])[0] or "").get(RESULT_KEY, UNCHANGED)
+            record = parameters_of(images.read_info_from_image(source)[0] or "").get(RESULT_KEY, UNCHANGED)
             return settings if record == UNCHANGED else Settings.parse(replace(settings, keep=record).to_dict())
     return settings
 

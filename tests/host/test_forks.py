@@ -345,3 +345,17 @@ def test_sdxl(fork):
     assert pixels(filtered) == pixels(generate(fork, TYPED)) != pixels(generate(fork))
     with refused("mine was built for .*SD 1.x.* uses .*SDXL"):
         generate(fork, PLAIN, edit("doctor", "mine/male"))
+
+
+def test_a_groups_regions_are_blended_inside_attention(fork, plain):
+    def redraw(settings):
+        fields = {"width": 64, "height": 64, "steps": 10, "denoising_strength": 0.6} | on(settings)
+        with watching(fork) as seen:
+            return fork.img2img("two doctors", plain.images[0], **fields), seen
+
+    kept = {"keep": "doctors at x25 y40 r20: quick/female; doctors at x75 y40 r20: quick/male"}
+    redraw(kept)
+    (before, unfiltered), (after, filtered) = redraw({}), redraw(kept)
+    assert pixels(after) != pixels(before)
+    assert sorted(entry.rpartition("/")[2] for entry in results(after)[0].split("; ")) == ["female", "male"]
+    assert filtered["passes"] <= unfiltered["passes"] + 6

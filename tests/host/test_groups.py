@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from benchmarks.crowd import is_even, people
 from lib_debfilter.core.members import split_member
 
-from .probing import EVEN, on, pixels, recorded_settings, results
-from .webui import encode_image
+from .probing import EVEN, entry, on, pixels, recorded_settings, results
+from .webui import encode_image, wait_until
 
 TEAM = "a team of engineers"
 WIDE = {"width": 256, "height": 128, "seed": 3}
@@ -33,7 +33,7 @@ def seen(generation, index=0):
 
 
 def recorded(generation, index=0):
-    return [entry.rpartition("/")[2] for entry in results(generation)[index].split("; ")]
+    return [one.rpartition("/")[2] for one in results(generation)[index].split("; ")]
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,23 @@ def test_img2img_keeps_each_member_on_another_seed(host, first):
 
 
 def test_a_crop_of_one_member_gets_that_members_class(host, first):
-    entry = next(entry for entry in results(first)[0].split("; ") if entry.endswith("/female"))
-    x = split_member(entry.partition(":")[0])[1].x * WIDE["width"] // 100
+    woman = next(one for one in results(first)[0].split("; ") if one.endswith("/female"))
+    x = split_member(woman.partition(":")[0])[1].x * WIDE["width"] // 100
     mask = Image.new("L", first.images[0].size)
     mask.paste(255, (x - 40, 0, x + 40, 128))
     masked = {"mask": encode_image(mask), "inpaint_full_res": True, "inpainting_fill": 1, "denoising_strength": 0.8}
     made = host.img2img(TEAM, first.images[0], seed=51, **masked, **on({"keep": results(first)[0]}))
     assert seen(made) == recorded(first)
+
+
+def test_sd_upscales_tiles_keep_each_member(host, first):
+    tiles = {"script_name": "SD upscale", "script_args": [None, 32, "None", 1], "denoising_strength": 0.7, "seed": 52}
+
+    def upscaled(settings):
+        return host.img2img(TEAM, first.images[0], width=160, height=128, **tiles, **on(settings))
+
+    made = upscaled({"keep": results(first)[0]})
+    assert seen(made) == recorded(made) == recorded(first) != seen(upscaled({}))
 
 
 def test_the_panel_describes_a_group_and_a_paste_goes_on_balancing(host, tab):
@@ -96,3 +106,12 @@ def test_the_panel_describes_a_group_and_a_paste_goes_on_balancing(host, tab):
     tab.paste(infotext)
     assert tab.generate()[0].tobytes() == image.tobytes()
     assert "keep" not in recorded_settings(tab.infotexts()[0])
+
+    tab.part("upscale").click()
+    wait_until(
+        lambda: "Hires upscale" in tab.infotexts()[-1], lambda seconds: tab.page.wait_for_timeout(1000 * seconds)
+    )
+    assert entry(tab.infotexts()[-1], "DebFilter result") == entry(infotext, "DebFilter result")
+
+    tab.button("Keep these people").first.click()
+    expect(tab.chips).to_contain_text("gender: 1 female, 1 male")

@@ -260,3 +260,12 @@ def test_a_videos_frames_all_record_its_one_class(host):
     made = generate(host, PLAIN, EVEN, batch_size=5)
     [result] = {entry(infotext, "DebFilter result") for infotext in made.infotexts}
     assert pixels(made) == pixels(generate(host, f"a {result.rpartition('/')[2]} doctor", batch_size=5))
+
+
+@known
+def test_a_groups_members_each_read_their_own_prompt(host):
+    source, fields = generate(host, "a park").images[0], FIELDS | {"steps": 8, "denoising_strength": 0.6}
+    kept = {"keep": "doctors at x25 y40 r20: small/female; doctors at x75 y40 r20: small/male"}
+    before, after = (host.img2img("two doctors", source, **fields | on(settings)) for settings in ({}, kept))
+    assert pixels(after) != pixels(before)
+    assert sorted(one.rpartition("/")[2] for one in results(after)[0].split("; ")) == ["female", "male"]

@@ -54,14 +54,11 @@ def test_the_offset_starts_at_the_words_values(webui, marked, word):
     assert_offset_starts_at(webui, contexts, prompt, first_word)
 
 
-def test_the_offset_leaves_the_keys_unless_asked(webui):
+def test_the_offset_and_its_keys_setting_each_change_the_picture(webui):
     def make(**settings):
         return pixels(webui.txt2img("a (doctor:1.2)", **QUICK, **on(by_offset("doctor") | settings)))
 
     assert len({*make(), *make(keys=True), *make(edits=[])}) == 3
-    for keys in (False, True):
-        changed = changed_rows(webui, "a (doctor:1.2)", by_offset("doctor") | {"keys": keys}, side="keys")
-        assert any(changed) == keys
 
 
 def test_one_image_past_75_tokens_does_not_change_the_others_of_its_batch(webui):

@@ -1,22 +1,28 @@
 """Words for many people in the singular, and the ties that a couple or a family has."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
 from .lexicon import is_listed, singulars, words
-from .mentions import Mention, opens_clause
+from .mentions import Mention, opens_clause, state_by_noun
 from .phrases import Phrase
-from .subject import Tie
+from .subject import GENDER, Tie
 from .terms import Term
 from .vocabulary import Certainty, Kind, is_not_human
 
 _NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_MAKE_UP = re.compile(
+    r"\b(?:of them|of whom|mostly|mainly|all|half) (?:are )?(?:(?:wo)?men|(?:fe)?males?)\b", re.IGNORECASE
+)
 _TIES = {Tie.COUPLE: "people:couples", Tie.FAMILY: "people:families", Tie.SIBLINGS: "people:siblings"}
 
 
 def settle_collectives(phrases: Sequence[Phrase]) -> None:
     """Make "a team" a person word, unless the prompt names its members. Then they stand for it."""
-    people = [phrase.head for phrase in phrases if phrase.head and phrase.head.kind is Kind.PERSON]
+    heads = filter(None, (phrase.head for phrase in phrases))
+    people = [head for head in heads if head.kind is Kind.PERSON and not head.possessive]
     if any(head.entry.plural for head in people):
         return
     for phrase in phrases:
@@ -28,6 +34,19 @@ def settle_collectives(phrases: Sequence[Phrase]) -> None:
             phrase.terms, head = terms, terms[-1]
             head.kind = Kind.PERSON
             head.entry = replace(head.entry, kind=Kind.PERSON, plural=True, certainty=Certainty.SURE, common=False)
+
+
+def state_make_up(prompt: str, mentions: Sequence[Mention]) -> None:
+    """Of "nurses, two of them men" and "a women's team", the user has chosen the genders."""
+    groups = [mention for mention in mentions if mention.head.entry.plural]
+    ends = [group.head.end for group in groups]
+    for found in _MAKE_UP.finditer(prompt) if groups else ():
+        if index := bisect_right(ends, found.start()):
+            groups[index - 1].person.state(GENDER, f'stated by "{found[0]}"')
+    for group in groups:
+        owner = group.phrase.previous.head if group.phrase.previous and not group.phrase.lead else None
+        if owner and owner.possessive and owner.entry.plural and group.head.lemma in words("people:collectives"):
+            state_by_noun(group.person, owner, prompt[owner.start : owner.end])
 
 
 def tie_of(mention: Mention) -> Tie | None:

@@ -6,7 +6,7 @@ from . import negative as negative_prompt
 from .absent import CREDIT, mark_absent
 from .binding import Binder
 from .characters import mark_characters
-from .collectives import settle_collectives, tie_of
+from .collectives import settle_collectives, state_make_up, tie_of
 from .cues import CueTable, find_cues, own_table
 from .identity import join_same_people
 from .kinship import find_kin, share_statements
@@ -49,6 +49,7 @@ def find_subjects(
     join_same_people(phrases, present)
     mark_keywords(phrases, present)
     Binder(present, about_the_picture(phrases, present)).bind(phrases, own_cues)
+    state_make_up(prompt, present)
     apply_setting(phrases, present)
     loras = find_loras(prompt)
     state_by_loras(loras, present)

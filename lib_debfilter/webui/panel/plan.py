@@ -41,7 +41,7 @@ class _Batch:
         return range(length + _TRIED_SEEDS) if self.seed is None else range(self.seed, self.seed + length)
 
     def count(self, hits: Sequence[int]) -> str:
-        """How many images get a choice, given 1 or 0 for each of `seeds`."""
+        """How many people get a choice, given their number for each of `seeds`."""
         if self.is_variation:
             counts = [hit * self.size for hit in hits]
         else:
@@ -105,14 +105,16 @@ def _chips(plan: Plan, settings: Settings, typed: Settings, batch: _Batch) -> li
     hits: dict[Choice, list[int]] = defaultdict(lambda: [0] * len(batch.seeds))
     for index, seed in enumerate(batch.seeds):
         for choice in plan.choose(seed):
-            hits[replace(choice, place=None)][index] = 1
+            hits[replace(choice, place=None)][index] += 1
+    # Those of a record that is kept. They count as people, also in a single image.
+    members = {replace(choice, place=None) for choice in plan.choose(0) if choice.place}
 
     def outcomes(choices: Sequence[Choice]) -> list[str]:
-        by_filter = defaultdict(list)
+        by_filter, is_counted = defaultdict(list), batch.size > 1 or not members.isdisjoint(choices)
         for choice in sorted(choices, key=lambda choice: choice.class_name):
             label = choice.class_name + ("" if choice.strength == 1 else f" ×{choice.strength:g}")
-            by_filter[choice.filter_name].append(label if batch.size == 1 else f"{batch.count(hits[choice])} {label}")
-        separator = " or " if batch.size == 1 else ", "
+            by_filter[choice.filter_name].append(f"{batch.count(hits[choice])} {label}" if is_counted else label)
+        separator = ", " if is_counted else " or "
         return [f"{name}: {separator.join(by_filter[name])}" for name in settings.filter_names if name in by_filter]
 
     chips, shown = [], set()
