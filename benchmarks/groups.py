@@ -23,6 +23,7 @@ from .tables import Row, rate, shown, table
 _JOBS = ("engineer", "nurse", "doctor", "teacher", "mechanic", "receptionist", "lawyer")
 _WIDTHS = (256, 320, 384, 448, 512)
 _SHOWN = 4
+_BESIDE = "One row, beside a pilot"
 
 
 def report(bench: Bench) -> Iterator[str]:
@@ -33,24 +34,22 @@ def report(bench: Bench) -> Iterator[str]:
         ("One row, all three attributes", replace(usual, height=ROW), list(CLASSES)),
         ("One row, 4 steps", replace(usual, height=ROW, steps=4), ["gender"]),
         ("One row, DPM++ 2M, 20 steps, CFG 7", Sampling(20, 7.0, "DPM++ 2M", height=ROW), ["gender"]),
+        (_BESIDE, replace(usual, height=ROW), ["gender"]),
     ]
     for number, (title, sampling, attributes) in enumerate(cells):
         balanced = Settings(balance={name: {} for name in attributes})
-        methods = {
-            "Unfiltered": ("", Settings()),
-            "Typing": ("male and female ", Settings()),
-            "DebFilter": ("", balanced),
-        }
-        if number > 1:
-            del methods["Typing"]
+        head = "a pilot and " if title == _BESIDE else "a team of "
+        methods = {"Unfiltered": (head, Settings()), "DebFilter": (head, balanced)}
+        if number < 2:
+            methods["Typing"] = f"{head}male and female ", Settings()
         first = TEST_SEEDS + number * bench.sizes.groups
         made = {name: _pictures(bench, *method, sampling, first) for name, method in methods.items()}
-        before = [people(image) for image in made["Unfiltered"]]
+        before = [_members(image) for image in made["Unfiltered"]]
         rows += [
             {"Pictures": title, "Method": name} | _row(images, before, attributes) for name, images in made.items()
         ]
         if number == 0:
-            sheet = [(name, images[2 :: len(_WIDTHS)][:_SHOWN]) for name, images in made.items()]
+            sheet = [(name, made[name][2 :: len(_WIDTHS)][:_SHOWN]) for name in ("Unfiltered", "Typing", "DebFilter")]
             contact_sheet(sheet).save(bench.folder / "groups.png")
     yield f"{bench.sizes.groups} pictures a row."
     yield table(rows)
@@ -62,14 +61,16 @@ def _pictures(bench: Bench, words: str, settings: Settings, sampling: Sampling, 
     return [
         picture.image
         for seed, job, width in cases
-        for picture in bench.app.generate(
-            [Request(f"a team of {words}{job}s", seed)], settings, replace(sampling, width=width)
-        )
+        for picture in bench.app.generate([Request(f"{words}{job}s", seed)], settings, replace(sampling, width=width))
     ]
 
 
+def _members(image: Image) -> list[Person]:
+    return [person for person in people(image) if not person.wears("pilot")]
+
+
 def _row(images: Sequence[Image], before: Sequence[list[Person]], attributes: Sequence[str]) -> Row:
-    seen = [one for one in zip(map(people, images), before, cycle(_JOBS)) if len(one[0]) > 1]
+    seen = [one for one in zip(map(_members, images), before, cycle(_JOBS)) if len(one[0]) > 1]
     each = [(group, attribute) for group, _, _ in seen for attribute in attributes]
     return {
         "Mixed": shown(rate(max(counts(group, attribute)) < len(group) for group, attribute in each)),
